@@ -1,0 +1,3 @@
+from fusion_node.cli import main
+
+main()

@@ -1,0 +1,16 @@
+"""The one error that users are meant to read."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Bad input. The message names the file, the place and the cause, and the fix where there is one."""
+
+
+def unknown(what: str, name: str, known: Iterable[str]) -> str:
+    """Say that `name` is no known `what`, and offer the nearest one, or else all of them."""
+    choices = list(known)
+    if nearest := get_close_matches(name.lower(), choices, n=1):
+        return f"unknown {what} {name!r}; did you mean {nearest[0]!r}?"
+    return f"unknown {what} {name!r}; " + (f"choose from {', '.join(choices)}" if choices else "there are none")

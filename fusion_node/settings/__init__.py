@@ -1,0 +1,29 @@
+"""Typed settings and sensor models, read from TOML."""
+
+from fusion_node.settings.detector import Detector
+from fusion_node.settings.model import Factory, Model, built_in_models, load_model
+from fusion_node.settings.mqtt import Mqtt
+from fusion_node.settings.record import Record
+from fusion_node.settings.setup import Setup, codec_of, load_setup, resolve
+from fusion_node.settings.tables import Combination, Node, Sensor, Settings, Speed, Unit, Zone
+
+__all__ = [
+    "Combination",
+    "Detector",
+    "Factory",
+    "Model",
+    "Mqtt",
+    "Node",
+    "Record",
+    "Sensor",
+    "Settings",
+    "Setup",
+    "Speed",
+    "Unit",
+    "Zone",
+    "built_in_models",
+    "codec_of",
+    "load_model",
+    "load_setup",
+    "resolve",
+]

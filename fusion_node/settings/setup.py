@@ -1,0 +1,127 @@
+"""Settings with every model read in: all that a pipeline needs, and all that a recording must keep."""
+
+import math
+from pathlib import Path
+
+import msgspec
+
+import fusion_drivers
+from fusion_node.errors import InputError
+from fusion_node.settings.model import Model, load_model
+from fusion_node.settings.tables import Sensor, Settings
+from fusion_node.tomlfile import read_toml
+
+MAX_MAPPINGS = 256
+MIN_TIMEOUT_S = 0.3
+READINGS_TO_REACT = 3  # a sudden obstacle stops the robot by its third reading
+
+
+class Setup(msgspec.Struct, frozen=True):
+    settings: Settings
+    models: dict[str, Model]  # by sensor, with the sensor's own span and lag in place
+
+    def timeout_s(self, sensor: str) -> float:
+        given_s = self.settings.sensors[sensor].timeout_s
+        return given_s or max(MIN_TIMEOUT_S, round(3 * self.models[sensor].period_s, 6))
+
+    def span_m(self, sensor: str) -> tuple[float, float]:
+        """What the sensor can measure, in the zone's distances."""
+        model, offset_m = self.models[sensor], self.settings.sensors[sensor].offset_m
+        return model.min_m + offset_m, model.max_m + offset_m
+
+    def lots(self, zone: str) -> list[list[str]]:
+        """The zone's sensors, grouped by the unknown factory that they share."""
+        lots: dict[tuple[str, str], list[str]] = {}
+        for name, sensor in self.settings.sensors_of(zone).items():
+            lots.setdefault(("lot", sensor.lot) if sensor.lot else ("sensor", name), []).append(name)
+        return list(lots.values())
+
+    def mapping_count(self, zone: str) -> int:
+        return math.prod(len(self.models[lot[0]].factories) for lot in self.lots(zone))
+
+    def reaction_s(self, zone: str) -> float:
+        """The time from a sudden obstacle to STOP, if only the zone's slowest sensor sees it."""
+        models = [self.models[name] for name in self.settings.sensors_of(zone)]
+        return max(READINGS_TO_REACT * model.period_s + model.refresh_s + model.lag_s for model in models)
+
+    def share_of_speed(self, zone: str) -> float:
+        """How much of the robot's forward speed points into the zone."""
+        return round(math.cos(math.radians(self.settings.zones[zone].heading_deg)), 9)
+
+    def top_stop_m(self, zone: str) -> float:
+        """The stop distance at top speed."""
+        stop_m, speed = self.settings.zones[zone].stop_m, self.settings.speed
+        if speed is None:
+            return stop_m
+        closing_m_s = speed.max_m_s * abs(self.share_of_speed(zone))
+        return stop_m + speed.stopping_m(closing_m_s, self.reaction_s(zone))
+
+
+def load_setup(path: str | Path) -> Setup:
+    """Read and check a settings file. Opens no port and no connection."""
+    path = Path(path)
+    settings = read_toml(path, Settings)
+    try:
+        return resolve(settings, path.parent)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def resolve(settings: Settings, folder: Path = Path(), models: dict[str, Model] | None = None) -> Setup:
+    """Read the files that `settings` name, relative to `folder`. `models` stand in for those of some sensors."""
+    resolved, detectors = {}, {}
+    try:
+        for name, sensor in settings.sensors.items():
+            place = f"sensors.{name}"
+            resolved[name] = _model_of(sensor, folder, (models or {}).get(name))
+        for name, detector in settings.detectors.items():
+            place = f"detectors.{name}"
+            detectors[name] = detector.resolve(folder)
+    except ValueError as error:
+        raise InputError(f"{place}: {error}") from None
+    setup = Setup(msgspec.structs.replace(settings, detectors=detectors), resolved)
+    for zone in settings.zones:
+        _check_zone(setup, zone)
+    return setup
+
+
+def codec_of(sensor: Sensor) -> "fusion_drivers.Codec":
+    """A fresh decoder for the sensor's bytes."""
+    return fusion_drivers.make_codec(
+        sensor.protocol or "text", unit=sensor.unit, label=sensor.label, no_target=sensor.no_target, **sensor.options
+    )
+
+
+def _model_of(sensor: Sensor, folder: Path, model: Model | None) -> Model:
+    # A text sensor without a port is only replayed, and a log's header may give its unit.
+    wired = sensor.port and not sensor.port.startswith("sim://")
+    default = codec_of(sensor).model if wired or sensor.protocol not in (None, "text") else "generic"
+    model = model or load_model(sensor.model or default, folder)
+    overrides = {"min_m": sensor.min_m, "max_m": sensor.max_m, "lag_s": sensor.lag_s}
+    model = msgspec.structs.replace(model, **{key: value for key, value in overrides.items() if value is not None})
+    model.__post_init__()
+    return model
+
+
+def _check_zone(setup: Setup, zone: str) -> None:
+    stop_m, top_stop_m = setup.settings.zones[zone].stop_m, setup.top_stop_m(zone)
+    for name in setup.settings.sensors_of(zone):
+        min_m, max_m = setup.span_m(name)
+        if not min_m < stop_m < max_m:
+            raise InputError(
+                f"zones.{zone}.stop_m: {stop_m:g} m is outside the span of sensor {name!r}, {min_m:g} to {max_m:g} m"
+            )
+        if top_stop_m >= max_m:
+            raise InputError(
+                f"speed.max_m_s: at top speed zone {zone!r} must stop at {top_stop_m:.2f} m, "
+                f"but sensor {name!r} sees only to {max_m:g} m"
+            )
+    for first, *others in setup.lots(zone):
+        for other in others:
+            if setup.models[other].factories.keys() != setup.models[first].factories.keys():
+                raise InputError(f"sensors.{other}.lot: shared with {first!r}, whose model has other factories")
+    if (count := setup.mapping_count(zone)) > MAX_MAPPINGS:
+        raise InputError(
+            f"zones.{zone}: its sensors' factories combine into {count} mappings, and the limit is {MAX_MAPPINGS}; "
+            "give like sensors the same `lot`, or use models with fewer factories"
+        )
