@@ -1,0 +1,78 @@
+"""Many independent jobs, in this process, over local cores or on a Dask cluster. Results come in the jobs' order.
+
+The function and the jobs must be picklable, and a result may depend on nothing but its job.
+"""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, ProcessPoolExecutor
+from contextlib import contextmanager
+from typing import TypeVar
+
+from fusion_node.errors import InputError
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+CONNECT_TIMEOUT_S = 5
+WORKER_TIMEOUT_S = 30
+
+
+def run_all(
+    function: Callable[[Job], Result], jobs: Sequence[Job], workers: int | None = None, scheduler: str | None = None
+) -> list[Result]:
+    """Use the Dask `scheduler` if one is given, else `workers` processes: by default one per core."""
+    return list(iter_all(function, jobs, workers, scheduler))
+
+
+def iter_all(
+    function: Callable[[Job], Result], jobs: Sequence[Job], workers: int | None = None, scheduler: str | None = None
+) -> Iterator[Result]:
+    """As `run_all`, one result at a time."""
+    if workers is not None and scheduler:
+        raise InputError("give --workers or --scheduler, not both: a cluster brings its own workers")
+    workers = min(workers or cores(), len(jobs))
+    if workers <= 1 and not scheduler:
+        yield from map(function, jobs)
+        return
+    with _cluster(scheduler) if scheduler else _local(workers) as executor:
+        yield from executor.map(function, jobs)
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+@contextmanager
+def _local(workers: int) -> Iterator[Executor]:
+    # Forked workers inherit loaded kernels and start at once, but forking is only safe without other threads.
+    method = "fork" if sys.platform == "linux" and threading.active_count() == 1 else "spawn"
+    context = multiprocessing.get_context(method)
+    # Ctrl-C reaches the whole process group: workers end at once and quietly, and only the parent reports it.
+    pool = ProcessPoolExecutor(workers, context, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_DFL))
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def _cluster(scheduler: str) -> Iterator[Executor]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("--scheduler needs Dask: pip install 'fusion-node[dask]'") from None
+    try:
+        client = Client(scheduler, timeout=CONNECT_TIMEOUT_S, set_as_default=False)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError) as error:
+        raise InputError(f"--scheduler {scheduler}: no Dask scheduler answers there ({error})") from None
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=WORKER_TIMEOUT_S)
+        except TimeoutError:
+            raise InputError(f"--scheduler {scheduler}: no worker joined it within {WORKER_TIMEOUT_S} s") from None
+        yield client.get_executor(pure=False)  # type: ignore[no-untyped-call]
