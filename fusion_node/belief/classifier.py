@@ -1,0 +1,103 @@
+"""From a classifier's score to masses on yes, no and "either", and from those to a decision. Plain Python.
+
+A score p gives m(yes) = p * PPV and m(no) = (1 - p) * NPV; what the classifier's record does not back stays on both.
+Fractions in give fractions out.
+"""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from fusion_node.belief.conflict import SAFE_TOTAL, TotalConflictError
+from fusion_node.chances import Interval, Number, chance
+from fusion_node.errors import InputError
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from fusion_node.belief.batch import YesNoArray
+
+Answer = Literal["yes", "no", "dont_know"]
+
+# In floats, a mass this near one half is a tie that rounding has nudged.
+ABOVE_HALF = 0.5 + 1e-12
+
+
+class YesNo(NamedTuple):
+    """A mass function on {yes, no}. The three masses add up to 1."""
+
+    yes: Number
+    no: Number
+    both: Number
+
+    @property
+    def yes_bounds(self) -> Interval:
+        """Belief in yes, and its plausibility."""
+        return Interval(self.yes, self.yes + self.both)
+
+    @property
+    def no_bounds(self) -> Interval:
+        return Interval(self.no, self.no + self.both)
+
+    def decide(self) -> Answer:
+        """The answer whose belief exceeds the other's plausibility, which is to say its mass exceeds one half."""
+        half = ABOVE_HALF if isinstance(self.yes + self.no, float) else Fraction(1, 2)
+        return "yes" if self.yes > half else "no" if self.no > half else "dont_know"
+
+    def dempster(self, other: "YesNo") -> tuple["YesNo", Number]:
+        """The masses of two independent sources together, and their conflict. TotalConflictError if that is 1."""
+        yes = self.yes * (other.yes + other.both) + self.both * other.yes
+        no = self.no * (other.no + other.both) + self.both * other.no
+        both = self.both * other.both
+        total = yes + no + both
+        if not isinstance(total, Fraction) and total < SAFE_TOTAL:
+            exact, conflict = YesNo(*map(Fraction, self)).dempster(YesNo(*map(Fraction, other)))
+            return YesNo(*map(float, exact)), float(conflict)
+        if not total:
+            raise TotalConflictError
+        return YesNo(yes / total, no / total, both / total), self.yes * other.no + self.no * other.yes
+
+
+@dataclass(frozen=True)
+class Classifier:
+    """How far to trust a classifier: the share of its yeses that are right (PPV), and of its noes (NPV)."""
+
+    ppv: Number
+    npv: Number
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "ppv", chance(self.ppv, "ppv"))
+        object.__setattr__(self, "npv", chance(self.npv, "npv"))
+
+    @classmethod
+    def from_confusion(cls, *, tp: int, fp: int, tn: int, fn: int) -> "Classifier":
+        """From counts of true and false positives and negatives on test data."""
+        if not all(count >= 0 and count % 1 == 0 for count in (tp, fp, tn, fn)):
+            raise InputError("tp, fp, tn and fn are counts: whole numbers, 0 or more")
+        if not tp + fp:
+            raise InputError("tp and fp are both 0: the classifier never said yes, so its PPV is unknown")
+        if not tn + fn:
+            raise InputError("tn and fn are both 0: the classifier never said no, so its NPV is unknown")
+        return cls(Fraction(int(tp), int(tp + fp)), Fraction(int(tn), int(tn + fn)))
+
+    @property
+    def yes_above(self) -> Number | None:
+        """Scores above this give yes. None if no score does."""
+        return 1 / (2 * self.ppv) if 2 * self.ppv > 1 else None
+
+    @property
+    def no_below(self) -> Number | None:
+        """Scores below this give no. None if no score does."""
+        return 1 - 1 / (2 * self.npv) if 2 * self.npv > 1 else None
+
+    def masses(self, score: Number | str) -> YesNo:
+        """The masses for one score, the classifier's probability of yes."""
+        p = chance(score, "score")
+        # Not 1 - yes - no, whose rounding could leave a certain source a trace of doubt, or a negative mass.
+        return YesNo(p * self.ppv, (1 - p) * self.npv, p * (1 - self.ppv) + (1 - p) * (1 - self.npv))
+
+    def batch(self, scores: "ArrayLike") -> "YesNoArray":
+        """The masses for an array of scores of any shape, in floats."""
+        from fusion_node.belief.batch import YesNoArray
+
+        return YesNoArray.from_scores(scores, float(self.ppv), float(self.npv))

@@ -1,0 +1,95 @@
+"""The detectors of one zone, as a guard: they can add a stop, and never remove one.
+
+Only each detector's latest score counts, since one camera's frames are not independent. The detectors' masses combine
+by Dempster's rule. A value that is no score is no evidence: the last score stands until its timeout.
+"""
+
+import math
+
+import msgspec
+
+from fusion_node.belief.classifier import YesNo
+from fusion_node.belief.conflict import TotalConflictError
+from fusion_node.core.events import Observation
+from fusion_node.errors import InputError, unknown
+from fusion_node.messages import Reason
+from fusion_node.settings.detector import Detector
+
+
+class DetectorsState(msgspec.Struct):
+    """All that changes, by detector."""
+
+    stale_s: dict[str, float] = {}  # when it times out unless it says anything
+    fault_s: dict[str, float] = {}  # when it times out unless it gives a usable score; never after stale_s
+    masses: dict[str, tuple[float, float, float]] = {}  # on yes, no and both, from its latest usable score
+    alarm: str | None = None  # the detector behind a stop that those masses call for
+
+
+class Detectors:
+    def __init__(self, detectors: dict[str, Detector]) -> None:
+        self._detectors = detectors
+        self._classifiers = {name: each.classifier() for name, each in detectors.items() if each.model is None}
+        self.state = DetectorsState()
+
+    def start(self, time_s: float) -> None:
+        """Start the timeouts that are not running yet."""
+        for name, detector in self._detectors.items():
+            self.state.stale_s.setdefault(name, time_s + detector.timeout_s)
+            self.state.fault_s.setdefault(name, time_s + detector.timeout_s)
+
+    def observe(self, name: str, time_s: float, value: float | Observation) -> None:
+        """Take a classifier's score, or a learned detector's observed values."""
+        if name not in self._detectors:
+            raise InputError(unknown("detector", name, self._detectors))
+        state = self.state
+        if not state.stale_s:
+            self.start(time_s)
+        state.stale_s[name] = time_s + self._detectors[name].timeout_s
+        if masses := self.masses_of(name, value):
+            state.fault_s[name] = state.stale_s[name]
+            state.masses[name] = (float(masses.yes), float(masses.no), float(masses.both))
+            state.alarm = self._alarm()
+
+    @property
+    def deadline_s(self) -> float:
+        """The earliest time at which a detector times out, which may be past. A GO must not outlast it."""
+        return min(self.state.fault_s.values()) if self.state.fault_s else math.inf
+
+    def verdict(self, time_s: float) -> tuple[Reason, str] | None:
+        """Why the detectors stop the robot, and which one is behind it. None if they allow GO."""
+        state = self.state
+        if time_s >= self.deadline_s:
+            for name, stale_s in state.stale_s.items():
+                if time_s >= stale_s:
+                    return "stale", name
+            return "sensor_fault", next(name for name, fault_s in state.fault_s.items() if time_s >= fault_s)
+        if len(state.masses) < len(self._detectors):
+            return "starting", next(name for name in self._detectors if name not in state.masses)
+        return None if state.alarm is None else ("detected", state.alarm)
+
+    def masses_of(self, name: str, value: float | Observation) -> YesNo | None:
+        """What `value` from this detector says by itself. None if it is unusable."""
+        if isinstance(value, dict) or not 0 <= value <= 1:
+            return None
+        return self._classifiers[name].masses(float(value))
+
+    def combined(self) -> YesNo | None:
+        """The latest masses of all the detectors together. None in total conflict."""
+        together = YesNo(0.0, 0.0, 1.0)
+        try:
+            for name in sorted(self.state.masses):  # a fixed order, so that rounding is the same after a restore
+                together, _ = together.dempster(YesNo(*self.state.masses[name]))
+        except TotalConflictError:
+            return None
+        return together
+
+    def _alarm(self) -> str | None:
+        masses, together = self.state.masses, self.combined()
+        answer = "yes" if together is None else together.decide()
+        if answer == "no":
+            return None
+        names = [name for name in self._detectors if name in masses]
+        if answer == "yes":
+            return max(names, key=lambda name: masses[name][0])
+        strict = [name for name in names if self._detectors[name].dont_know == "stop"]
+        return min(strict, key=lambda name: masses[name][1], default=None)
