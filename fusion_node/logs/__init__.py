@@ -1,0 +1,1 @@
+"""Logs: reading them, replaying them through a pipeline, and judging the decisions."""

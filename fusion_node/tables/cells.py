@@ -1,0 +1,103 @@
+"""What one cell says: a name with perhaps a unit, or a number in somebody's spelling."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
+
+from fusion_node.errors import InputError
+
+MISSING = frozenset({"", "-", "--", "na", "n/a", "#n/a", "null", "none"})  # in lower case
+
+_SPELLINGS = {
+    "m": "meter meters metre metres",
+    "cm": "centimeter centimeters centimetre centimetres",
+    "mm": "millimeter millimeters millimetre millimetres",
+    "in": "inch inches",
+    "ft": "foot feet",
+    "s": "sec secs second seconds",
+    "ms": "msec millis millisecond milliseconds",
+    "us": "μs usec micros microsecond microseconds",
+    "ns": "nsec nanos nanosecond nanoseconds",
+    "min": "minutes",
+    "m/s": "m_s mps",
+    "cm/s": "cm_s",
+    "mm/s": "mm_s",
+    "km/h": "km_h kmh kph",
+    "mph": "",
+}
+UNITS = {spelling: unit for unit, others in _SPELLINGS.items() for spelling in (unit, *others.split())}
+
+_BRACKETED = re.compile(r"(.*?)\s*[(\[]\s*(?:in\s+)?([^()\[\]]*?)\s*[)\]]")
+# `_min` is a minimum more often than minutes.
+_SUFFIXED = re.compile(rf"(.+?)(?:[\s_]in)?[\s_./,-]+({'|'.join(sorted(UNITS.keys() - {'min'}))})")
+_NUMBER = re.compile(r"[-+\u2212]?(?:[.,]?\d.*|inf(?:inity)?|nan|∞)", re.IGNORECASE | re.DOTALL)
+_GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:\{mark}\d{{3}})+") for mark in ".,"}
+_DECIMAL = {mark: re.compile(rf"[-+]?(?:\d*|[\d{other}]+)\{mark}\d+") for mark, other in (".,", ",.")}
+
+
+def key(name: str) -> str:
+    """`name` without case, spaces and punctuation, for comparing."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold()))
+
+
+def split_unit(name: str) -> tuple[str, str | None]:
+    """`Time (msec)` gives ("time", "ms"). Anything in closing brackets counts as a unit, known or not."""
+    text = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", "_", unicodedata.normalize("NFKC", name)).casefold().strip()[:200]
+    if match := _BRACKETED.fullmatch(text):
+        stem, inner_unit = split_unit(match[1])
+        unit = UNITS.get(match[2], inner_unit or match[2] or None)
+        return stem if unit == inner_unit else key(match[1]), unit
+    if text not in UNITS and (match := _SUFFIXED.fullmatch(text)):
+        return key(match[1]), UNITS[match[2]]
+    return key(text), None
+
+
+def is_value(cell: str) -> bool:
+    """Whether `cell` starts like a number, a date or a time."""
+    return bool(_NUMBER.fullmatch(cell.strip()))
+
+
+def number_reader(sample: Iterable[str], separator: str, decimal: str | None = None) -> Callable[[str], float]:
+    """A `float` for a table whose cells are like `sample`. It raises InputError for a `1,234` that nothing settles."""
+    if decimal:
+        decimals = {decimal}
+    else:
+        cells = {cell.strip() for cell in sample}
+        decimals = {
+            mark
+            for mark in ".,"
+            if any(_DECIMAL[mark].fullmatch(cell) and not _GROUPED[mark].fullmatch(cell) for cell in cells)
+        }
+        if not decimals and separator == ";" and any(map(_GROUPED[","].fullmatch, cells)):
+            decimals = {","}
+
+    def spelled(cell: str) -> float:
+        text = unicodedata.normalize("NFKC", cell).strip().replace("\u2212", "-").replace("∞", "inf")
+        text = re.sub(r"(?<=\d)[ '](?=\d{3}(?!\d))", "", text)
+        if "," in text and "." in text:
+            mark = max(".,", key=text.rfind)
+            grouping = "." if mark == "," else ","
+            if not _GROUPED[grouping].fullmatch(text.rpartition(mark)[0]):
+                raise ValueError(cell)
+            text = text.replace(grouping, "")
+        elif not decimals and _GROUPED[","].fullmatch(text):
+            raise InputError(f"the comma in {cell!r} may mark decimals or thousands; give --decimal , or --decimal .")
+        elif decimals:
+            for mark in {".", ","} - decimals:
+                if _GROUPED[mark].fullmatch(text):
+                    text = text.replace(mark, "")
+        return float(text.replace(",", "."))
+
+    def with_point(cell: str) -> float:
+        try:
+            return float(cell)
+        except ValueError:
+            return spelled(cell)
+
+    def with_comma(cell: str) -> float:
+        try:
+            return spelled(cell) if "." in cell else float(cell.replace(",", "."))
+        except ValueError:
+            return spelled(cell)
+
+    return with_comma if decimals == {","} else with_point

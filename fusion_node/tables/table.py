@@ -1,0 +1,162 @@
+"""Opening a table: delimited text in constant memory, or one sheet of a workbook."""
+
+import csv
+import datetime
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain, islice
+from pathlib import Path
+from typing import TextIO
+
+from fusion_node.errors import InputError, unknown
+from fusion_node.tables.cells import key, number_reader, split_unit
+from fusion_node.tables.layout import find_header, find_separator, split_spaces
+
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+SAMPLE_ROWS = 1000
+MAX_LINE = 1_000_000
+
+_MONITOR_STAMP = re.compile(r"\d\d:\d\d:\d\d[.:]\d+ -> ")  # the Arduino Serial Monitor's
+
+Numbered = Iterator[tuple[int, list[str]]]
+
+
+class Table:
+    """`rows` runs once, leaves out blank rows, and pads short ones. A row with extra cells stays longer than `header`."""
+
+    def __init__(self, path: Path, source: Numbered, expect: Collection[str], separator: str, decimal: str | None):
+        self.path = path
+        self.sheet: str | None = None  # named if the workbook has others
+        self.share_read: Callable[[], float] = lambda: 0.0
+        head = list(islice((item for item in source if "".join(item[1]).strip()), SAMPLE_ROWS))
+        if not head:
+            raise InputError(f"{path}: the file is empty")
+        names, start = find_header([row for _, row in head], expect)
+        self.has_header = names is not None
+        self.line = head[start - 1][0] if start else 0  # of the latest row; at first, of the header
+        if names is None:
+            widths = sorted(len(row) for _, row in head)
+            names = [str(column + 1) for column in range(widths[len(widths) // 2])]
+        self.header = [name.strip() for name in names]
+        self.sample = [row + [""] * (len(names) - len(row)) for _, row in head[start:]]  # the first rows, again
+        self.number = number_reader(chain.from_iterable(self.sample), separator, decimal)
+        self.rows = self._tidy(chain(head[start:], source))
+
+    def find(self, name: str) -> int | None:
+        """The column called `name`, whatever its case and unit."""
+        spellings: list[Callable[[str], str]] = [str, key, lambda title: split_unit(title)[0]]
+        for spelling in spellings:
+            wanted = name if spelling is str else key(name)
+            found = [column for column, title in enumerate(self.header) if wanted and spelling(title) == wanted]
+            if len(found) > 1:
+                titles = " and ".join(f"{self.header[column]!r} (column {column + 1})" for column in found)
+                raise InputError(f"{self.path}: {name!r} may mean {titles}; give the full name, or rename one")
+            if found:
+                return found[0]
+        return None
+
+    def _tidy(self, source: Iterable[tuple[int, list[str]]]) -> Iterator[list[str]]:
+        width = len(self.header)
+        for self.line, row in source:
+            if not (row and row[0].strip()) and not "".join(row).strip():
+                continue
+            if len(row) != width and not "".join(row[width:]).strip():
+                row = row[:width] + [""] * (width - len(row))
+            yield row
+
+
+@contextmanager
+def read_table(
+    path: Path,
+    expect: Collection[str] = (),
+    *,
+    sheet: str | None = None,
+    decimal: str | None = None,
+    encoding: str = "utf-8-sig",
+    errors: str = "strict",
+) -> Iterator[Table]:
+    """Open CSV, TSV or a workbook. Column names to `expect` help to tell the header from titles, and to pick a sheet.
+
+    A table without a header has the column names "1", "2" and so on.
+    """
+    if path.suffix.lower() in WORKBOOKS:
+        yield _read_sheet(path, expect, sheet, decimal)
+        return
+    with path.open(encoding=encoding, errors=errors, newline="") as file:
+        lines = read_lines(path, file)
+        head = list(islice(lines, SAMPLE_ROWS))
+        stamped = sum(bool(_MONITOR_STAMP.match(line)) for line in head) * 4 > len(head)
+        separator = find_separator([line.partition(" -> ")[2] for line in head] if stamped else head)
+        lines = chain(head, lines)
+        if stamped:
+            lines = (line.replace(" -> ", separator, 1) for line in lines)
+        table = Table(path, _split(path, lines, separator), expect, separator, decimal)
+        if size := path.stat().st_size:
+            table.share_read = lambda: file.buffer.tell() / size
+        yield table
+
+
+def read_lines(path: Path, file: TextIO) -> Iterator[str]:
+    try:
+        while line := file.readline(MAX_LINE):
+            if len(line) == MAX_LINE:
+                raise InputError(f"{path}: a line is longer than the limit of {MAX_LINE:,} characters")
+            yield line
+    except UnicodeError:
+        raise InputError(f"{path}: not {file.encoding.removesuffix('-sig').upper()} text; save it as UTF-8") from None
+
+
+def _split(path: Path, lines: Iterator[str], separator: str) -> Numbered:
+    if separator == " ":
+        yield from enumerate(map(split_spaces, lines), 1)
+        return
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    line = 0
+    while True:
+        try:
+            for row in reader:
+                line = reader.line_num
+                yield line, row
+            return
+        except csv.Error as error:
+            if reader.line_num > line + 1:
+                raise InputError(f"{path}, line {line + 1}: a quote is not closed ({error})") from None
+            line += 1
+            yield line, [f"<badly quoted: {error}>"]
+
+
+def _read_sheet(path: Path, expect: Collection[str], name: str | None, decimal: str | None) -> Table:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    def read(name: str) -> Table | None:
+        sheet = workbook.get_sheet_by_name(name)
+        if sheet.start is None or sheet.end is None:
+            return None
+        rows = ([_text(cell) for cell in row] for row in sheet.iter_rows())
+        table, last_line = Table(path, enumerate(rows, 1), expect, "", decimal), sheet.end[0] + 1
+        table.share_read = lambda: table.line / last_line
+        table.sheet = name if len(workbook.sheet_names) > 1 else None
+        return table
+
+    try:
+        with path.open("rb") as file:
+            workbook = CalamineWorkbook.from_filelike(file, load_merged_cells=False)
+        if name is not None and name not in workbook.sheet_names:
+            raise InputError(f"{path}: {unknown('sheet', name, workbook.sheet_names)}")
+        tables = list(filter(None, map(read, [name] if name else workbook.sheet_names)))
+    except CalamineError as error:
+        raise InputError(f"{path}: not a workbook that can be read ({error})") from None
+    if not tables:
+        raise InputError(f"{path}: the file is empty")
+    return max(tables, key=lambda table: (sum(table.find(name) is not None for name in expect), len(table.sample) > 2))
+
+
+def _text(cell: object) -> str:
+    if isinstance(cell, datetime.timedelta):
+        cell = cell.total_seconds()
+    if isinstance(cell, float) and cell.is_integer():
+        cell = int(cell)
+    if type(cell) is datetime.date:  # a stamp at midnight comes as a plain date
+        return f"{cell} 00:00:00"
+    return str(cell)
