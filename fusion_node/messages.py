@@ -1,6 +1,6 @@
 """What the node tells the world about a zone."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 import msgspec
 
@@ -8,6 +8,7 @@ import msgspec
 Reason = Literal[
     "shutdown", "stale", "sensor_fault", "starting", "blind", "disagreement", "detected", "blocked", "unsure", "clear"
 ]
+REASONS: tuple[Reason, ...] = get_args(Reason)
 
 
 class Decision(msgspec.Struct, frozen=True, gc=False):

@@ -1,0 +1,82 @@
+"""The guards that weigh one sensor's memory against the others' in its zone."""
+
+import math
+
+from fusion_node.core.health import Pulse
+from fusion_node.core.lookout import SOON, TRACK_S, Lookout
+from fusion_node.core.profile import Profile
+
+DISAGREE_S = 0.299  # of close echoes against another sensor's word: at 0.1 s, real ghosts set it off
+APART_M = 0.15  # sensors that differ by less see the same thing
+NEARLY_M = 0.1  # an object this near the stop distance may be what the filter stopped for
+TOGETHER_S = 0.5
+
+
+class Sensor:
+    """One sensor of a zone: what is fixed, and the two things that change."""
+
+    __slots__ = ("index", "lookout", "others", "profile", "pulse")
+
+    def __init__(self, index: int, profile: Profile, start_open: bool) -> None:
+        self.index, self.profile = index, profile
+        self.pulse = Pulse(profile.likelihood.model.period_s)
+        self.lookout = Lookout(blind=not start_open)
+        self.others: list[Sensor] = []
+
+    def sees_m(self) -> float:
+        """The distance of the object that it is following now, or NaN."""
+        lookout = self.lookout
+        return lookout.track.distance_m if lookout.track and lookout.misses < SOON and not lookout.blind else math.nan
+
+    def contradicted(self, stop_m: float) -> bool:
+        """Whether another sensor is following something well beyond this one's close echoes."""
+        beyond_m = max(stop_m, self.lookout.close_m + APART_M)
+        return any(other.sees_m() > beyond_m for other in self.others)
+
+    def disagrees(self, stop_m: float) -> bool:
+        lookout = self.lookout
+        lasting = lookout.close_gap < SOON and lookout.seen_s - lookout.close_since_s >= DISAGREE_S
+        return lasting and self.contradicted(stop_m)
+
+
+def hold_what_is_sighted(sensor: Sensor, time_s: float, stop_m: float, too_close: bool) -> None:
+    """A run of close readings is an object, even where the filter has learned to call them ghosts."""
+    lookout, profile = sensor.lookout, sensor.profile
+    needed = profile.too_closes_to_sight if too_close else profile.echoes_to_sight
+    if lookout.close_run >= needed and (sensor.disagrees(stop_m) or not sensor.contradicted(stop_m)):
+        lookout.hold(time_s)
+
+
+def hold_what_stopped_the_filter(sensors: list[Sensor], time_s: float, stop_m: float) -> None:
+    """Every sensor that saw what the filter stopped for must go on to account for it."""
+    for sensor in sensors:
+        lookout, track = sensor.lookout, sensor.lookout.track
+        if lookout.holding:
+            continue
+        lately_s = 2 * TRACK_S + 10 * sensor.pulse.period_s
+        nearly = track is not None and track.distance_m < stop_m + NEARLY_M and time_s - track.time_s < lately_s
+        if nearly or (lookout.close_run > 1 and lookout.close_gap < SOON):
+            lookout.hold(time_s)
+            if lookout.misses and lookout.close_gap:
+                lookout.go_blind(time_s)
+
+
+def hold_what_was_lost(sensor: Sensor, time_s: float, stop_m: float) -> None:
+    """An object lost on its way in arrives all the same, unless another sensor still follows it."""
+    lookout, track = sensor.lookout, sensor.lookout.track
+    if track and not lookout.holding and lookout.arriving(time_s, stop_m, sensor.pulse.period_s, sensor.profile):
+        if any(other.sees_m() < track.distance_m + APART_M for other in sensor.others):
+            track.closing_m_s = 0.0
+        else:
+            lookout.hold(time_s)
+            lookout.go_blind(time_s)
+
+
+def seen_to_leave_by_another(sensor: Sensor) -> bool:
+    """Whether another sensor held this blind one's object at the same time, and has watched it go."""
+    seen_s = sensor.lookout.seen_s
+    return sensor.lookout.holding and any(
+        not other.lookout.holding
+        and other.lookout.held_s - TOGETHER_S <= seen_s <= other.lookout.left_s + sensor.profile.lag_s + TOGETHER_S / 2
+        for other in sensor.others
+    )

@@ -1,0 +1,140 @@
+"""One sensor's memory of close objects. It can hold a STOP that the filter would let go, and never the reverse.
+
+Something sighted within the stop distance is held until it is seen to leave. If the echoes end first, the sensor
+is blind: a soft coat, or an object in the blind zone, reads just like open space.
+"""
+
+import math
+
+import msgspec
+
+from fusion_node.core.profile import Profile
+from fusion_node.core.track import CONFIRMED, SWERVE_M_S, Track
+
+SOON = 3  # readings: echoes further apart than this do not make a run
+LEAVE_S = 0.199  # of agreeing far echoes after the first, which makes about 0.25 s in all
+LEAVE_STEP_S = 0.07  # the most that one echo adds, so that slow sensors need four
+LEAVE_FADE = 0.25  # any other reading takes back this share of a step
+BLIND_S = 0.25
+ARRIVAL_S = 0.75  # an object lost this near in time to the stop distance is presumed to arrive
+ARRIVAL_HASTE = 1.2  # and to come this much faster than measured
+TRACK_S = 1.0  # an echo after a longer silence starts a new track
+BLIND_EDGE_M = 0.05
+
+
+class Lookout(msgspec.Struct, gc=False):
+    blind: bool  # starts true unless the user vouches for open space: a cut wire gives no echo either
+    blind_s: float = math.inf  # since when
+
+    track: Track | None = None
+    candidate: Track | None = None
+    candidate_gap: int = 0
+    echo_s: float = math.inf  # the last echo that agreed with another
+    misses: int = 0  # readings since then
+    moved_s: float = -math.inf
+
+    close_m: float = math.inf  # the latest close reading, and the run that it ends
+    close_run: int = 0
+    close_gap: int = SOON
+    close_since_s: float = 0.0
+
+    holding: bool = False
+    held_s: float = math.inf  # when the hold began, when its object was last seen, and when it left
+    seen_s: float = -math.inf
+    left_s: float = -math.inf
+    leaving_s: float = 0.0
+    in_blind_zone: bool = False
+
+    def follow(self, time_s: float, distance_m: float, period_s: float, noise_m: float) -> Track | None:
+        """The track that this echo continues, if any."""
+        track, candidate = self.track, self.candidate
+        if track and time_s - track.time_s < TRACK_S + period_s and track.follow(time_s, distance_m, period_s, noise_m):
+            self.candidate = None
+            if track.closing_m_s:
+                self.moved_s = time_s
+            return track
+        recent = self.candidate_gap < SOON
+        self.candidate_gap = 0
+        if candidate and recent and candidate.follow(time_s, distance_m, period_s, noise_m):
+            if candidate.echoes >= CONFIRMED:
+                self.track, self.candidate, self.moved_s = candidate, None, time_s
+            return candidate
+        self.candidate = Track.start(time_s, distance_m)
+        return None
+
+    def see_close(self, time_s: float, distance_m: float, period_s: float, noise_m: float) -> None:
+        gap = min(self.close_gap, SOON) + 1
+        agrees = abs(distance_m - self.close_m) < 3 * noise_m + SWERVE_M_S * period_s * gap
+        if agrees and self.close_gap < SOON:
+            self.close_run += 1
+            self.echo_s = self.seen_s = time_s
+            self.misses, self.blind = 0, False
+        else:
+            self.close_run, self.close_since_s = 1, time_s
+            self._miss(period_s)
+        if agrees:
+            self.leaving_s = 0.0
+        self.close_m, self.close_gap = distance_m, 0
+
+    def see_far(self, time_s: float, track: Track, period_s: float, profile: Profile) -> None:
+        """Take an echo beyond the stop distance that continued `track`."""
+        self.close_gap += 1
+        if self.in_blind_zone and track.distance_m <= profile.blind_reads_m:
+            self._miss(period_s)
+            self._maybe_blind(time_s, profile)
+            return
+        self.echo_s, self.misses, self.blind = time_s, 0, False
+        if self.leaving_s < LEAVE_S:
+            self.leaving_s += min(period_s, LEAVE_STEP_S)
+        if self.holding and self.leaving_s >= LEAVE_S:
+            self.holding, self.in_blind_zone, self.left_s = False, False, time_s
+
+    def see_nothing(self, time_s: float, period_s: float, profile: Profile) -> None:
+        """Take a no-target, or a far echo that agrees with no other."""
+        self.close_gap += 1
+        self._miss(period_s)
+        self._maybe_blind(time_s, profile)
+
+    def mind_blind_zone(self, track: Track, period_s: float, profile: Profile) -> None:
+        """Note an object going into the blind zone. Only the same track coming back out takes that back."""
+        edge_m = profile.min_m + BLIND_EDGE_M
+        if track.distance_m - max(track.closing_m_s, 0.0) * period_s <= edge_m:
+            track.from_blind_zone = True
+            self.in_blind_zone = self.in_blind_zone or self.holding
+        elif track.from_blind_zone and track.distance_m > edge_m + 2 * BLIND_EDGE_M:
+            self.in_blind_zone = False
+
+    def arriving(self, time_s: float, stop_m: float, period_s: float, profile: Profile) -> bool:
+        """Whether an object lost on its way in would be at `stop_m` by the next reading."""
+        track = self.track
+        if track is None or track.closing_m_s <= 0:
+            return False
+        to_go_s = (track.distance_m - stop_m) / track.closing_m_s - profile.lag_s
+        return to_go_s < ARRIVAL_S and time_s + ARRIVAL_HASTE * period_s >= track.time_s + to_go_s / ARRIVAL_HASTE
+
+    def hold(self, time_s: float) -> None:
+        if not self.holding:
+            self.holding, self.seen_s = True, time_s
+            if time_s > self.left_s:  # or else it is the same hold going on
+                self.held_s = time_s
+
+    def go_blind(self, time_s: float) -> None:
+        if not self.blind:
+            self.blind, self.blind_s = True, time_s
+
+    def release(self, time_s: float) -> None:
+        """Accept somebody else's word that nothing is there."""
+        self.blind = self.holding = self.in_blind_zone = False
+        self.track = self.candidate = None
+        self.echo_s, self.close_run = time_s, 0
+
+    def _miss(self, period_s: float) -> None:
+        self.misses += 1
+        self.leaving_s = max(0.0, self.leaving_s - LEAVE_FADE * min(period_s, LEAVE_STEP_S))
+
+    def _maybe_blind(self, time_s: float, profile: Profile) -> None:
+        if self.echo_s == math.inf:
+            self.echo_s = self.blind_s = time_s
+        dark_s = time_s - self.echo_s
+        if dark_s >= profile.max_no_echo_s or (self.holding and self.misses >= SOON and dark_s >= BLIND_S):
+            self.go_blind(time_s)

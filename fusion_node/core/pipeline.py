@@ -1,0 +1,186 @@
+"""Readings in, decisions out. Live, simulated and replayed readings all come through here; time is an argument."""
+
+import math
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Self
+
+import msgspec
+
+from fusion_node.core.events import Event, Observation
+from fusion_node.core.health import SensorHealth
+from fusion_node.core.zone import Zone, ZoneState
+from fusion_node.errors import InputError, unknown
+from fusion_node.messages import Decision
+from fusion_node.settings import Setup, load_setup
+
+
+class _Snapshot(msgspec.Struct, forbid_unknown_fields=True):
+    seq: int
+    started: bool
+    zones: dict[str, ZoneState]
+
+
+class Pipeline:
+    """The node without its I/O. The first call that gives a time starts every sensor's timeout."""
+
+    def __init__(self, setup: Setup, boot: str = "replay") -> None:
+        self.setup, self.boot = setup, boot
+        self._zones = {name: Zone(setup, name) for name in setup.settings.zones}
+        self._sensors = {s.profile.name: (zone, s) for zone in self._zones.values() for s in zone.sensors}
+        self._seq = 0
+        self._started = False
+
+    @classmethod
+    def from_file(cls, path: str | Path) -> Self:
+        return cls(load_setup(path))
+
+    def update(self, sensor: str, time_s: float, distance_m: float, late: bool = False) -> Decision:
+        """Take a reading: metres, or -inf for too close, inf for no target, nan for invalid.
+
+        A `late` reading waited during a stall. It may cause a STOP, but neither brings nor extends a GO.
+        """
+        try:
+            zone, member = self._sensors[sensor]
+        except KeyError:
+            raise InputError(unknown("sensor", sensor, self._sensors)) from None
+        time_s = float(time_s)
+        if not (self._started and zone.standing.time_s <= time_s < math.inf):
+            self._check_time(time_s, zone)
+        zone.take(member, time_s, float(distance_m), late)
+        self._seq += 1
+        return zone.decide(time_s, not late, self.boot, self._seq)
+
+    def tick(self, time_s: float) -> list[Decision]:
+        """The decisions that time alone brings: a zone's STOP when something in it times out."""
+        self._check_time(time_s)
+        decisions = []
+        for zone in self._zones.values():
+            if time_s >= zone.standing.due_s:
+                before = zone.standing.reason, zone.standing.sensor
+                decision = zone.decide(float(time_s), False, self.boot, self._seq + 1)
+                if (decision.reason, decision.sensor) != before:
+                    self._seq += 1
+                    decisions.append(decision)
+        return decisions
+
+    @property
+    def due_s(self) -> float:
+        """When `tick` may next have something to say."""
+        due_s = math.inf
+        for zone in self._zones.values():
+            if zone.standing.due_s < due_s:
+                due_s = zone.standing.due_s
+        return due_s
+
+    def heartbeat(self, zone: str, time_s: float) -> Decision:
+        """The standing decision again. It does not extend a GO."""
+        return self._decide(self._zone(zone, time_s), time_s, may_go=False)
+
+    def reset(self, zone: str, time_s: float) -> Decision:
+        """An operator's word that a `blind` zone is free. It clears nothing else."""
+        named = self._zone(zone, time_s)
+        was_blind = named.standing.reason == "blind"
+        named.reset(float(time_s))
+        return self._decide(named, time_s, may_go=was_blind)
+
+    def speed(self, time_s: float, speed_m_s: float) -> None:
+        """Take the robot's speed, forwards positive. It counts from each zone's next reading."""
+        if self.setup.settings.speed is None:
+            raise InputError("a speed needs a [speed] table in the settings")
+        self._check_time(time_s)
+        for zone in self._zones.values():
+            if zone.odometer:
+                zone.odometer.observe(float(time_s), float(speed_m_s))
+
+    def detect(self, detector: str, time_s: float, value: float | Observation) -> Decision:
+        """Take a classifier's score, or the observed values for a learned detector."""
+        detectors = self.setup.settings.detectors
+        if detector not in detectors:
+            raise InputError(unknown("detector", detector, detectors))
+        zone = self._zone(detectors[detector].zone, time_s)
+        assert zone.detectors
+        zone.detectors.observe(detector, float(time_s), value)
+        return self._decide(zone, time_s, may_go=True)
+
+    def shutdown(self, time_s: float) -> list[Decision]:
+        """STOP in every zone, for good."""
+        for zone in self._zones.values():
+            zone.standing.shut = True
+        return [self._decide(zone, max(time_s, zone.standing.time_s), may_go=False) for zone in self._zones.values()]
+
+    def apply(self, event: Event) -> list[Decision]:
+        kind, time_s, value = event.kind, event.time_s, event.value
+        if kind == "score":
+            return [self.detect(event.name, time_s, value)]
+        number = math.nan if isinstance(value, dict) else value
+        match kind:
+            case "reading" | "late":
+                return [self.update(event.name, time_s, number, kind == "late")]
+            case "speed":
+                self.speed(time_s, number)
+                return []
+            case "reset":
+                return [self.reset(event.name, time_s)]
+            case "heartbeat":
+                return [self.heartbeat(event.name, time_s)]
+            case "tick":
+                return self.tick(time_s)
+            case "shutdown":
+                return self.shutdown(time_s)
+
+    def play(self, events: Iterable[Event]) -> Iterator[Decision]:
+        """Apply events that carry no ticks, with each timeout at the moment it falls due."""
+        for event in events:
+            while (due_s := self.due_s) <= event.time_s < math.inf:
+                yield from self.tick(due_s)
+            yield from self.apply(event)
+
+    def health(self) -> dict[str, SensorHealth]:
+        report = {}
+        for name, (zone, sensor) in self._sensors.items():
+            moved_s = [other.lookout.moved_s for other in sensor.others]
+            if zone.odometer:
+                moved_s.append(zone.odometer.moved_s)
+            alive = zone.standing.time_s < sensor.pulse.heard_s + sensor.profile.timeout_s
+            report[name] = sensor.pulse.report(zone.filter.fit(sensor.index), alive, max(moved_s, default=-math.inf))
+        return report
+
+    def snapshot(self) -> bytes:
+        """Everything that has changed since the start, for `restore` on a pipeline with the same setup."""
+        zones = {name: zone.state for name, zone in self._zones.items()}
+        return msgspec.msgpack.encode(_Snapshot(self._seq, self._started, zones))
+
+    def restore(self, state: bytes) -> None:
+        before = self.snapshot()
+        try:
+            self._restore(state)
+        except (ValueError, KeyError, msgspec.MsgspecError) as error:
+            self._restore(before)
+            raise InputError(f"the saved state does not fit these settings or this release ({error})") from None
+
+    def _restore(self, state: bytes) -> None:
+        snapshot = msgspec.msgpack.decode(state, type=_Snapshot)
+        self._seq, self._started = snapshot.seq, snapshot.started
+        for name, zone in self._zones.items():
+            zone.state = snapshot.zones[name]
+
+    def _zone(self, name: str, time_s: float) -> Zone:
+        if name not in self._zones:
+            raise InputError(unknown("zone", name, self._zones))
+        self._check_time(time_s, self._zones[name])
+        return self._zones[name]
+
+    def _decide(self, zone: Zone, time_s: float, may_go: bool) -> Decision:
+        self._seq += 1
+        return zone.decide(float(time_s), may_go, self.boot, self._seq)
+
+    def _check_time(self, time_s: float, zone: Zone | None = None) -> None:
+        if not math.isfinite(time_s):
+            raise InputError(f"time_s must be finite, not {time_s}")
+        if zone and time_s < zone.standing.time_s:
+            raise InputError(f"time runs backwards in zone {zone.name!r}, from {zone.standing.time_s} to {time_s} s")
+        if not self._started:
+            self._started = True
+            for each in self._zones.values():
+                each.start(float(time_s))

@@ -1,0 +1,53 @@
+"""Which of one sensor's echoes agree with each other, and how fast what they see is closing."""
+
+import msgspec
+
+CONFIRMED = 3  # echoes that make a track
+MAX_SPEED_M_S = 3.0  # allowed between a track's first two echoes
+SWERVE_M_S = 1.0  # allowed around the prediction afterwards
+COAST_S = 0.25  # neither allowance nor prediction grows for longer than this
+FAST_S, SLOW_S = 0.04, 0.25  # memories of the two running means whose difference gives the speed
+
+
+class Track(msgspec.Struct, gc=False):
+    """A run of echoes from one object."""
+
+    distance_m: float
+    time_s: float
+    fast_m: float
+    fast_s: float
+    slow_m: float
+    slow_s: float
+    echoes: int = 1
+    closing_m_s: float = 0.0
+    from_blind_zone: bool = False
+
+    @classmethod
+    def start(cls, time_s: float, distance_m: float) -> "Track":
+        return cls(distance_m, time_s, distance_m, time_s, distance_m, time_s)
+
+    def follow(self, time_s: float, distance_m: float, period_s: float, noise_m: float) -> bool:
+        """Take the echo if it could be from this object. `noise_m` is the sensor's at its worst."""
+        gap_s = time_s - self.time_s
+        if gap_s < period_s:  # readings that arrive in a batch were still measured a period apart
+            gap_s = period_s
+        elif gap_s > COAST_S + period_s:
+            gap_s = COAST_S + period_s
+        allowed_m = 3 * noise_m + gap_s * (SWERVE_M_S if self.echoes > 1 else MAX_SPEED_M_S)
+        if not -allowed_m < distance_m - self.distance_m + self.closing_m_s * gap_s < allowed_m:
+            return False
+        self.distance_m, self.time_s = distance_m, time_s
+        self.echoes += 1
+
+        # Each mean of distances has a mean of times with the same weights, so the slope is right for any sampling.
+        fast, slow = gap_s / (gap_s + FAST_S), gap_s / (gap_s + SLOW_S)
+        self.fast_m += fast * (distance_m - self.fast_m)
+        self.fast_s += fast * (time_s - self.fast_s)
+        self.slow_m += slow * (distance_m - self.slow_m)
+        self.slow_s += slow * (time_s - self.slow_s)
+        closed_m, over_s = self.slow_m - self.fast_m, self.fast_s - self.slow_s
+        if over_s > 0.01 and not -noise_m < closed_m < noise_m:
+            self.closing_m_s = max(-MAX_SPEED_M_S, min(MAX_SPEED_M_S, closed_m / over_s))
+        else:
+            self.closing_m_s = 0.0
+        return True
