@@ -1,0 +1,154 @@
+"""Format 1 of a recording, as docs/recording.md describes it. Later releases may add to it, but must still read it.
+
+A file holds a `Head` as metadata, the pipeline's state as an attachment, and then messages in the order in which they
+happened: each event, followed by the decisions that it brought. JSON has no inf or nan, so those become words or null.
+"""
+
+import json
+import math
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+from fusion_node.core.events import Event, Observation
+from fusion_node.messages import Decision
+from fusion_node.settings.setup import Setup
+
+FORMAT = 1
+LIBRARY = "fusion-node"  # opens the MCAP header's library field, and names the metadata record
+STATE = "state"  # names the attachment, which is compressed with zlib
+
+_CODES = {"too_close": -math.inf, "no_target": math.inf, "invalid": math.nan}
+
+
+class Head(msgspec.Struct, frozen=True):
+    format: int
+    release: str
+    boot: str
+    part: int  # counts the files of one boot
+    first_event: int  # how many events this boot had before the file's first
+    lost_events: int  # how many of those, straight before this file, were not recorded
+    lost_because: str
+    utc_offset_s: int
+    setup: str  # JSON
+
+
+class Reading(msgspec.Struct, gc=False):
+    time_s: float
+    distance_m: float | None
+    status: Literal["ok", "too_close", "no_target", "invalid"]
+    late: bool
+
+    def event(self, name: str) -> Event:
+        distance_m = _CODES.get(self.status, math.nan) if self.distance_m is None else self.distance_m
+        return Event(self.time_s, "late" if self.late else "reading", name, distance_m)
+
+
+class Speed(msgspec.Struct, gc=False, omit_defaults=True):
+    time_s: float
+    speed_m_s: float | None
+    code: Literal["", "nan", "inf", "-inf"] = ""
+
+    def event(self, name: str) -> Event:
+        return Event(
+            self.time_s, "speed", name, float(self.code or "nan") if self.speed_m_s is None else self.speed_m_s
+        )
+
+
+class Score(msgspec.Struct, omit_defaults=True):
+    time_s: float
+    score: float | None
+    code: Literal["", "nan", "inf", "-inf"] = ""
+    observed: Observation | None = None
+
+    def event(self, name: str) -> Event:
+        score = float(self.code or "nan") if self.score is None else self.score
+        return Event(self.time_s, "score", name, score if self.observed is None else self.observed)
+
+
+class Control(msgspec.Struct, gc=False):
+    time_s: float
+    kind: Literal["reset", "tick", "heartbeat", "shutdown"]
+
+    def event(self, name: str) -> Event:
+        return Event(self.time_s, self.kind, name)
+
+
+class Gap(msgspec.Struct):
+    """Repeats the head's word of a gap as a message, so that viewers show it."""
+
+    lost_events: int
+    lost_because: str
+
+
+Message = Reading | Speed | Score | Control | Gap | Decision
+
+# A topic is /GROUP, or /GROUP/NAME for a sensor, detector or zone.
+GROUPS: dict[str, type[Message]] = {
+    "readings": Reading,
+    "speed": Speed,
+    "scores": Score,
+    "control": Control,
+    "gaps": Gap,
+    "decisions": Decision,
+}
+
+
+def message_of(event: Event) -> tuple[str, Message]:
+    """The event's group and message. The message's `event(name)` gives the event back."""
+    time_s, kind, value = float(event.time_s), event.kind, event.value
+    if isinstance(value, dict):
+        return "scores", Score(time_s, None, observed=value)
+    value = float(value)
+    number = value if math.isfinite(value) else None
+    code: Any = "" if number is not None else str(value)
+    match kind:
+        case "reading" | "late":
+            status: Any = {"": "ok", "-inf": "too_close", "inf": "no_target", "nan": "invalid"}[code]
+            return "readings", Reading(time_s, number, status, kind == "late")
+        case "speed":
+            return "speed", Speed(time_s, number, code)
+        case "score":
+            return "scores", Score(time_s, number, code)
+        case _:
+            return "control", Control(time_s, kind)
+
+
+def schema_of(kind: type[Message]) -> bytes:
+    """A flat JSON schema with one plain type per field: Foxglove's parser refuses `$ref`, `anyOf` and lists of types."""
+    properties = {}
+    for name, field in msgspec.json.schema(kind)["$defs"][kind.__name__]["properties"].items():
+        options = field.get("anyOf", [field])
+        plain: dict[str, Any] = {"type": options[0].get("type", "string")}
+        if plain["type"] == "object":
+            plain["properties"] = {}
+        if {"type": "null"} in options:
+            plain["nullable"] = True
+        properties[name] = plain
+    return msgspec.json.encode({"title": kind.__name__, "type": "object", "properties": properties})
+
+
+def encode_setup(setup: Setup) -> str:
+    """Without secrets, and with every default spelled out, since a later release may have other defaults."""
+
+    def spelled_out(value: Any) -> Any:
+        if isinstance(value, msgspec.Struct):
+            return dict(zip(value.__struct_encode_fields__, msgspec.structs.astuple(value), strict=True))
+        return msgspec.to_builtins(value)
+
+    settings = msgspec.structs.replace(setup.settings, mqtt=setup.settings.mqtt.public())
+    return json.dumps(msgspec.structs.replace(setup, settings=settings), default=spelled_out)
+
+
+def decode_setup(text: str) -> Setup:
+    return msgspec.convert(json.loads(text), Setup)
+
+
+def written_by_us(path: Path) -> bool:
+    """Whether the file opens with MCAP's magic and a header that has no profile and names this program."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        opening = file.read(64)
+    return opening.startswith(b"\x89MCAP0\r\n\x01") and opening[25:].startswith(f"{LIBRARY} ".encode())
