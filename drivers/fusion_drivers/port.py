@@ -1,0 +1,199 @@
+"""A serial port or socket, read from the event loop and reopened whenever it is lost.
+
+Bytes carry no arrival time, but they cannot be older than the last moment at which the port was seen empty. So every
+port is looked at twenty times a second, however slow its sensor, and readings are `late` when that moment is too long
+ago. They stay late until the backlog has drained, since more of it may wait in the kernel, an adapter or the network.
+"""
+
+import asyncio
+import itertools
+import os
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from contextlib import suppress
+from time import monotonic
+from typing import ClassVar, TypeVar
+
+from fusion_drivers.codec import Codec
+from fusion_drivers.device import Device, PortError, is_replaced, open_device
+from fusion_drivers.reading import Reading
+
+T = TypeVar("T")
+OnReadings = Callable[[str, list[Reading], bool], None]
+
+LOOK_S = 0.05
+LATE_S = 0.12  # bytes that may have waited longer are late
+SETTLE_S = 0.05  # a backlog is over once the port has run at a live pace for this long
+SILENCE_S = 0.3  # a burst of more than BURST readings after this much silence was held up on its way here
+BURST = 3
+REOPEN_S = 0.25
+READ_BYTES = 4096
+
+
+class SerialLink:
+    """Feeds one port's bytes to the codecs of the sensors on it. `on_readings(sensor, readings, late)` gets the result.
+
+    Silence never closes the port: opening it restarts an Arduino, which is then silent for a while.
+    """
+
+    def __init__(
+        self, port: str, codecs: Mapping[str, Codec], on_readings: OnReadings, baud: int | None = None
+    ) -> None:
+        self.port, self.codecs = port, codecs
+        self.baud = baud or next(iter(codecs.values())).baud
+        self.problem: str | None = None  # why the port is not open
+        self.is_open = False
+        self._on_readings = on_readings
+
+    async def run(self) -> None:
+        """Read until cancelled. An exception from `on_readings` or a codec ends it too."""
+        while True:
+            try:
+                device = await self._open()
+                try:
+                    self.problem, self.is_open = None, True
+                    self.problem = f"{self.port}: {await _Connection(self, device, self._on_readings).until_lost()}"
+                finally:
+                    self.is_open = False
+                    # A replugged adapter gets its old name back only once this is closed. A stuck driver can take 30 s.
+                    await asyncio.wait([asyncio.wrap_future(_in_thread(device.close))], timeout=1)
+            except PortError as error:
+                self.problem = str(error)
+            await asyncio.sleep(REOPEN_S)
+
+    async def _open(self) -> Device:
+        opening = _in_thread(lambda: open_device(self.port, self.baud))
+        try:
+            return await asyncio.wrap_future(opening)
+        except asyncio.CancelledError:
+            opening.add_done_callback(lambda done: done.exception() or done.result().close())
+            raise
+
+
+class _Connection:
+    """One spell of the port being open."""
+
+    def __init__(self, link: SerialLink, device: Device, on_readings: OnReadings) -> None:
+        self._port, self._codecs, self._on_readings = link.port, link.codecs, on_readings
+        self._device, self._fd = device, device.fileno()
+        self._loop = asyncio.get_running_loop()
+        self._lost: asyncio.Future[str] = self._loop.create_future()
+        self._answered: set[str] = set()
+        # Half as much again as the wire can carry. USB and sockets ignore the baud, hence the floor.
+        self._live_bytes = 1.5 * SETTLE_S * max(link.baud, 115200) / 10
+        self._empty_s = self._heard_s = monotonic()
+        self._settle(self._empty_s + SETTLE_S)  # an adapter or a bridge may have kept bytes from before
+
+    async def until_lost(self) -> str:
+        for codec in self._codecs.values():
+            codec.reset()
+        polled = [sensor for sensor, codec in self._codecs.items() if codec.poll]
+        polling = self._loop.create_task(self._poll(polled))
+        self._loop.add_reader(self._fd, self.read)
+        _Watch.add(self)
+        try:
+            while not (await asyncio.wait([self._lost], timeout=1))[0]:
+                if monotonic() - self._heard_s > SILENCE_S and is_replaced(self._port, self._device):
+                    return "unplugged; waiting for it to come back"
+            return self._lost.result()
+        finally:
+            _Watch.remove(self)
+            self._loop.remove_reader(self._fd)
+            polling.cancel()
+
+    def read(self) -> None:
+        if self._lost.done():
+            return
+        before_s = monotonic()  # taken first, so that a freeze at any later point counts against the bytes
+        try:
+            data = os.read(self._fd, READ_BYTES)
+        except BlockingIOError:
+            self._empty_s = before_s
+            return
+        except OSError:
+            data = b""
+        if not data:
+            self._lost.set_result("unplugged or closed; waiting for it to come back")
+            return
+        try:
+            self._deliver(data, before_s)
+        except Exception as error:
+            self._lost.set_exception(error)  # the loop would only log it and carry on
+        self._heard_s = before_s
+        if len(data) < READ_BYTES - 1:  # a terminal hands over at most 4095 bytes, however many wait
+            self._empty_s = before_s
+
+    def _deliver(self, data: bytes, before_s: float) -> None:
+        if before_s < self._settled_s:
+            self._settling_bytes += len(data)
+            if self._settling_bytes > self._live_bytes:
+                self._settle(before_s)
+        late = before_s < self._settled_s
+        renewed = False
+        for sensor, codec in self._codecs.items():
+            readings = codec.feed(data)
+            held_up = len(readings) > BURST and before_s - self._heard_s > SILENCE_S
+            renewed = renewed or held_up or monotonic() - self._empty_s > LATE_S
+            if readings:
+                self._answered.add(sensor)
+                self._on_readings(sensor, readings, late or renewed)
+        if renewed or (late and not self._settling_bytes):
+            self._settle(monotonic())  # from now, as handling a backlog may itself take longer than SETTLE_S
+
+    def _settle(self, from_s: float) -> None:
+        self._settled_s, self._settling_bytes = from_s + SETTLE_S, 0
+
+    async def _poll(self, sensors: list[str]) -> None:
+        """Ask the polled sensors in turn, so that their replies do not collide."""
+        for sensor in itertools.cycle(sensors):
+            codec = self._codecs[sensor]
+            self.read()  # what has come so far answers the last poll
+            with suppress(OSError):  # full or gone: the sensor goes stale, and reading finds out which
+                os.write(self._fd, (b"" if sensor in self._answered else codec.greeting) + codec.request())
+            await asyncio.sleep(codec.period_s / len(sensors))
+
+
+class _Watch:
+    """Looks at all the open ports of a loop on one timer: waking costs far more than looking."""
+
+    _of_loop: ClassVar[dict[asyncio.AbstractEventLoop, "_Watch"]] = {}
+
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        self._loop = loop
+        self._connections: list[_Connection] = []
+        self._look()
+
+    @classmethod
+    def add(cls, connection: _Connection) -> None:
+        loop = asyncio.get_running_loop()
+        if loop not in cls._of_loop:
+            cls._of_loop[loop] = cls(loop)
+        cls._of_loop[loop]._connections.append(connection)
+
+    @classmethod
+    def remove(cls, connection: _Connection) -> None:
+        watch = cls._of_loop[connection._loop]
+        watch._connections.remove(connection)
+        if not watch._connections:
+            cls._of_loop.pop(watch._loop)._timer.cancel()
+
+    def _look(self) -> None:
+        self._timer = self._loop.call_later(LOOK_S, self._look)
+        for connection in self._connections:
+            connection.read()
+
+
+def _in_thread(call: Callable[[], T]) -> Future[T]:
+    """Unlike the loop's executor, a daemon thread that is stuck in a driver does not hold up the program's exit."""
+    future: Future[T] = Future()
+    future.set_running_or_notify_cancel()
+
+    def work() -> None:
+        try:
+            future.set_result(call())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    return future
