@@ -1,0 +1,65 @@
+"""What a calibration could not see, put as the recordings to make next. The gaps that matter most come first."""
+
+import numpy as np
+
+from fusion_node.calibration.check import Score
+from fusion_node.calibration.factory import MOST_GHOST_PERSIST, OPEN_ROWS, PLENTY, UNSEEN_M, in_span
+from fusion_node.calibration.fit import Fit
+from fusion_node.calibration.rows import Floats
+from fusion_node.calibration.span import EVIDENCE
+from fusion_node.settings.model import Model
+
+GAP_M = 1.0
+
+
+def advise(fit: Fit, scores: dict[str, Score]) -> list[str]:
+    model, advice = fit.model, []
+    truth_m = np.concatenate([rows.truth_m for rows in fit.rows.values()])
+    if np.sum(truth_m < model.min_m) < EVIDENCE:
+        advice.append(
+            f"Record an object almost touching the sensor. No blind zone was seen, so min_m = {model.min_m:g} is "
+            "assumed, and some sensors read far when an object is too near."
+        )
+    if np.sum(truth_m > model.max_m) < OPEN_ROWS:
+        guessed = " and ".join(f"{code_m:g}" for code_m in model.no_target_m if code_m <= 0)
+        meaning = f"confirm that {guessed} m means no echo" if guessed else "learn what the sensor says with no echo"
+        advice.append(f"Record open space, with a true distance of inf, to {meaning}.")
+    for name, rows in fit.rows.items():
+        seen_m = rows.truth_m[in_span(rows, model)]
+        if len(seen_m) < PLENTY:
+            advice.append(
+                f"Record {PLENTY - len(seen_m)} more readings for {name}. With only {len(seen_m)}, "
+                "it has an at-best and an at-worst factory as well."
+            )
+        if gaps := _gaps(seen_m, model):
+            advice.append(f"Record {name} {' and '.join(gaps)}, where its figures are only assumed.")
+        if name in scores and (misfits := scores[name].misfits):
+            advice.append(
+                f"Record {name} again, one log per condition: the share of {' and '.join(misfits)} readings "
+                "differs between its halves, so something changed along the way."
+            )
+        if model.factories[name].ghost_persist >= MOST_GHOST_PERSIST:
+            advice.append(
+                f"Look for a second object, or the floor, in the beam in {name}. Its ghosts last so long that the "
+                "node will take some for obstacles."
+            )
+    if not fit.lag_known:
+        advice.append(
+            f"Record a moving target with a truth column to learn the lag; lag_s = {model.lag_s:g} is assumed."
+        )
+    if len(fit.rows) == 1:
+        advice.append(
+            "Record other conditions (soft or dark targets, sunlight, another unit), each as a log of its own."
+        )
+    return advice
+
+
+def _gaps(seen_m: Floats, model: Model) -> list[str]:
+    seen_m = np.unique(seen_m)
+    wide = np.flatnonzero(np.diff(seen_m) > np.maximum(GAP_M, 0.5 * seen_m[:-1]) + 0.1)
+    gaps = [f"between {seen_m[index]:.1f} and {seen_m[index + 1]:.1f} m" for index in wide]
+    if seen_m[0] - UNSEEN_M > model.min_m:
+        gaps.insert(0, f"nearer than {seen_m[0]:.1f} m")
+    if seen_m[-1] + GAP_M < model.max_m:
+        gaps.append(f"beyond {seen_m[-1]:.1f} m")
+    return gaps

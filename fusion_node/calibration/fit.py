@@ -1,0 +1,121 @@
+"""Named groups of logs in, a model out: first what the groups share, then a factory for each."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec.structs import replace
+
+from fusion_node.calibration import timing
+from fusion_node.calibration.factory import fit_factories
+from fusion_node.calibration.rows import Floats, Log, Mask, Rows
+from fusion_node.calibration.span import Line, bias_line, classified, find_span, without_tape_errors
+from fusion_node.errors import InputError
+from fusion_node.settings.model import Model, load_model
+
+MAX_GROUPS = 64
+
+Groups = Mapping[str, Sequence[Log]]
+
+
+@dataclass(frozen=True)
+class Fit:
+    model: Model
+    rows: dict[str, Rows]  # as the node takes them, each beside the truth that it measured; no repeats, none invalid
+    used: dict[str, Mask]  # which of those the model learned from
+    lag_known: bool
+
+
+def calibrate(
+    groups: Groups, *, base: Model | None = None, min_m: float | None = None, max_m: float | None = None
+) -> Model:
+    """A model with a factory per group, and two more for a group with little data.
+
+    What the logs do not show comes from `base`, by default the generic model. `min_m` and `max_m` fix the span.
+    """
+    return fit(groups, base=base, min_m=min_m, max_m=max_m).model
+
+
+def fit(
+    groups: Groups,
+    *,
+    base: Model | None = None,
+    min_m: float | None = None,
+    max_m: float | None = None,
+    hold_out: bool = False,
+) -> Fit:
+    """As `calibrate`, with the rows behind the model. With `hold_out` it learns from only half of them."""
+    if not 1 <= len(groups) <= MAX_GROUPS:
+        raise InputError(f"there are {len(groups)} groups of logs; give from 1 to {MAX_GROUPS}")
+    base = base or load_model("generic")
+    prepared = {}
+    for name, logs in groups.items():
+        with _naming(name):
+            prepared[name] = _prepare(Rows.join(logs), base, hold_out)
+    parts = prepared.values()
+
+    span = find_span([(part.rows[part.used], part.line) for part in parts], base, min_m, max_m)
+    lags_s = [part.lag_s for part in parts if not np.isnan(part.lag_s)]
+    # Of several, the longest lag stops the robot soonest, and the shortest refresh discounts the fewest readings.
+    model = replace(
+        base,
+        description="",
+        source="",
+        min_m=span.min_m,
+        max_m=span.max_m,
+        no_target_m=span.no_target_m,
+        blind_reads_m=span.blind_reads_m,
+        period_s=float(f"{max(part.period_s for part in parts):.3g}"),
+        refresh_s=round(min(part.refresh_s for part in parts), 3),
+        lag_s=round(max(lags_s, default=base.lag_s), 3),
+    )
+
+    rows, used = {}, {}
+    for name, part in prepared.items():
+        taken = classified(part.rows, model)
+        valid = ~np.isnan(taken.reading_m) & ~np.isnan(taken.truth_m)
+        rows[name], used[name] = taken[valid], part.used[valid]
+
+    def blind_m(name: str) -> Floats:
+        return rows[name].reading_m[used[name] & (rows[name].truth_m < model.min_m)]
+
+    factories, all_blind_m = {}, np.concatenate([blind_m(name) for name in rows])
+    for name, part in prepared.items():
+        own_m = blind_m(name)
+        with _naming(name):
+            factories |= fit_factories(
+                name, rows[name][used[name]], part.line, model, own_m if own_m.size else all_blind_m
+            )
+    return Fit(replace(model, factories=factories), rows, used, bool(lags_s))
+
+
+@dataclass(frozen=True)
+class _Prepared:
+    rows: Rows
+    used: Mask
+    line: Line
+    period_s: float
+    refresh_s: float
+    lag_s: float  # nan if unknown
+
+
+def _prepare(rows: Rows, base: Model, hold_out: bool) -> _Prepared:
+    used = ~rows.held_out() if hold_out else np.ones(len(rows), bool)
+    period_s = float(np.nan_to_num(timing.period_s(rows), nan=base.period_s))
+    refresh_s = timing.refresh_s(rows[used], period_s)
+    # Just short of the beat, so that a new measurement of the same value still counts when it comes a little early.
+    refresh_s = max(refresh_s - 0.1 * period_s, 0.0)
+    fresh = timing.fresh(rows, refresh_s)
+    lag_s = timing.lag_s(rows, fresh & used)
+    rows, used = timing.delayed(rows, lag_s, period_s)[fresh], used[fresh]
+    rows = without_tape_errors(rows, bias_line(rows[used]), used)
+    return _Prepared(rows, used, bias_line(rows[used]), period_s, refresh_s, lag_s)
+
+
+@contextmanager
+def _naming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None

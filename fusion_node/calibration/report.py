@@ -1,0 +1,97 @@
+"""The calibration as a web page: for each factory, its readings, their errors, and its held-out misses by distance."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fusion_node import page
+from fusion_node.calibration.check import KINDS, MISS_M, MISS_SHARE, Score
+from fusion_node.calibration.factory import curve
+from fusion_node.calibration.rows import Floats, Rows
+from fusion_node.calibration.study import CHECK_HEADER, CHECK_NOTE, Study
+from fusion_node.settings.model import Factory, Model
+
+MAX_POINTS = 3000
+BANDS = 10
+INK, MODEL_INK = "#3b6ea5", "#c2410c"
+KIND_INKS = ("#566070", "#7c3aed", "#0f766e")
+
+Trace = dict[str, Any]
+
+
+def write_report(path: Path, study: Study, title: str, inputs: Iterable[Path] = ()) -> None:
+    model = study.fit.model
+    parts = [
+        page.table(("figure", "value"), study.findings()),
+        page.heading("Self-check"),
+        page.paragraph(f"{CHECK_NOTE} Short and long are by more than {MISS_M:g} m plus {MISS_SHARE:.0%}."),
+        page.table(CHECK_HEADER, study.check_rows()),
+    ]
+    if study.advice:
+        parts += [page.heading("What to record next"), *map(page.paragraph, study.advice)]
+    for name, rows in study.fit.rows.items():
+        traces = _readings(rows, model.factories[name], model)
+        if name in study.scores:
+            traces += _misses(study.scores[name])
+        parts += [page.heading(name), page.figure({"data": traces, "layout": _layout(model.factories[name], rows)})]
+    page.write_page(path, title, parts, inputs)
+
+
+def _readings(rows: Rows, factory: Factory, model: Model) -> list[Trace]:
+    shown = np.flatnonzero(rows.echoes)
+    shown = shown[:: len(shown) // MAX_POINTS + 1]
+    truth_m, reading_m = rows.truth_m[shown].round(3), rows.reading_m[shown].round(3)
+    dots = {"mode": "markers", "marker": {"size": 3, "color": INK, "opacity": 0.4}, "name": "echoes", "x": truth_m}
+    at_m = np.array([model.min_m, *factory.at_m, model.max_m])
+    bias_m, noise_m = curve(factory, "bias_m", at_m), curve(factory, "noise_m", at_m)
+
+    def line(y_m: Floats, dash: str, name: str, legend: bool) -> Trace:
+        style = {"color": MODEL_INK, "width": 1.5, "dash": dash}
+        return {"x": at_m, "y": y_m, "mode": "lines", "line": style, "name": name, "showlegend": legend} | _panel(2)
+
+    return [
+        dots | {"y": reading_m},
+        dots | {"y": (reading_m - truth_m).round(3), "showlegend": False} | _panel(2),
+        line(bias_m, "solid", "bias", True),
+        line(bias_m + 2 * noise_m, "dot", "twice the noise", True),
+        line(bias_m - 2 * noise_m, "dot", "twice the noise", False),
+    ]
+
+
+def _misses(score: Score) -> list[Trace]:
+    near_m, far_m = score.truth_m.min(), score.truth_m.max()
+    band = np.round((score.truth_m - near_m) / max(far_m - near_m, 0.01) * (BANDS - 1))
+
+    def means(values: Any) -> list[float]:
+        return [float(values[band == each].mean()) for each in np.unique(band)]
+
+    traces = []
+    for index, (kind, ink) in enumerate(zip(KINDS, KIND_INKS, strict=True)):
+        shared = {"x": means(score.truth_m), "legendgroup": kind, "marker": {"color": ink}} | _panel(3)
+        traces += [
+            shared | {"y": means(score.expected[:, index]), "mode": "lines", "name": f"{kind}, expected"},
+            shared | {"y": means(score.happened[:, index]), "mode": "markers", "name": f"{kind}, observed"},
+        ]
+    return traces
+
+
+def _panel(number: int) -> Trace:
+    return {"xaxis": f"x{number}", "yaxis": f"y{number}"}
+
+
+def _layout(factory: Factory, rows: Rows) -> dict[str, Any]:
+    at_m = rows.truth_m[rows.echoes]
+    reach_m = float(np.max(np.abs(curve(factory, "bias_m", at_m)) + 5 * curve(factory, "noise_m", at_m)))
+    distance = {"title": {"text": "true distance (m)"}, "rangemode": "tozero"}
+    return {
+        "height": 380,
+        "margin": {"t": 20, "r": 10},
+        "grid": {"rows": 1, "columns": 3, "pattern": "independent"},
+        "legend": {"orientation": "h", "y": -0.25},
+        **dict.fromkeys(("xaxis", "xaxis2", "xaxis3"), distance),
+        "yaxis": {"title": {"text": "reading (m)"}, "rangemode": "tozero"},
+        "yaxis2": {"title": {"text": "reading minus truth (m)"}, "range": [-reach_m, reach_m]},
+        "yaxis3": {"title": {"text": "share of held-out rows"}, "tickformat": ".1%", "rangemode": "tozero"},
+    }

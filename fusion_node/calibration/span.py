@@ -1,0 +1,223 @@
+"""Where a sensor follows its target, which of its values are codes, and how far its blind zone reads.
+
+Two mistakes could cause a wrong GO: taking a close reading for "no target", and missing a blind zone that reads far.
+So in doubt a low value stays "too close". The span narrows only where the target was, and the sensor did not see it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fusion_node.calibration.rows import Floats, Mask, Rows
+from fusion_node.errors import InputError
+from fusion_node.settings.model import Model
+
+MIN_ECHOES = 5
+EVIDENCE = 5  # rows that it takes to move an end of the span or to name a code
+EDGE_M = 0.02
+LOW_GHOST_M = 0.15  # a constant ghost up to here is an artefact of the sensor's own ping
+TAPE_M = 0.05  # the most that a taped distance is taken to be out by
+
+
+@dataclass(frozen=True)
+class Line:
+    """The bias as a straight line: a start for the fit that survives a majority of ghosts."""
+
+    offset_m: float
+    slope: float
+
+    def __call__(self, truth_m: Floats) -> Floats:
+        return self.offset_m + self.slope * truth_m
+
+    def follows(self, rows: Rows) -> Mask:
+        """The rows whose reading is near the target."""
+        with np.errstate(invalid="ignore"):
+            off_m = np.abs(rows.reading_m - rows.truth_m - self(rows.truth_m))
+            return rows.echoes & (off_m < TAPE_M + 0.03 * rows.truth_m)
+
+
+def bias_line(rows: Rows) -> Line:
+    """The line that most echoes lie on. InputError if too few do."""
+    echoes = rows[rows.echoes & (rows.reading_m > 0)]
+    if len(echoes) < MIN_ECHOES:
+        raise InputError(f"only {len(echoes)} readings are echoes with a true distance; at least {MIN_ECHOES} must be")
+    truth_m, errors_m = echoes.truth_m, echoes.reading_m - echoes.truth_m
+    offsets_m, slopes = np.linspace(-0.5, 0.5, 101), np.linspace(-0.1, 0.1, 21)
+    kernel = np.exp(-0.5 * np.linspace(-3, 3, 19) ** 2)
+    votes = np.array([np.histogram(errors_m - slope * truth_m, 101, (-0.505, 0.505))[0] for slope in slopes], float)
+    votes = np.array([np.convolve(row, kernel, "same") for row in votes])
+    votes *= np.outer(1 - np.abs(slopes), 1 - 0.2 * np.abs(offsets_m))  # of equals, the one nearest no bias
+    slope, offset = np.unravel_index(votes.argmax(), votes.shape)
+    line = Line(float(offsets_m[offset]), float(slopes[slope]))
+
+    follows = line.follows(echoes)
+    # A far code or an unseen target says nothing about the unit, so judge by the distances that the sensor reached.
+    reached = (truth_m <= truth_m[follows].max(initial=0) + 0.5) & (echoes.reading_m < 2 * truth_m.max() + 1)
+    if follows.sum() < max(MIN_ECHOES, 0.05 * len(echoes), 0.2 * reached.sum()):
+        ratio = np.median(echoes.reading_m / np.maximum(truth_m, 1e-3))
+        raise InputError(
+            f"the readings do not follow the true distance: they are typically {ratio:.3g} times it. "
+            "Check the columns and their units"
+        )
+    return line
+
+
+def without_tape_errors(rows: Rows, line: Line, judge_by: Mask) -> Rows:
+    """Move each stand's distance by up to `TAPE_M`, so that the stands' offsets lie on one line.
+
+    Otherwise a misplaced tape would be learned as the sensor's bias.
+    """
+    follows = line.follows(rows) & judge_by
+    stands = [stand for stand in rows.stands() if (stand & follows).sum() >= max(3, 0.3 * (stand & judge_by).sum())]
+    if len(stands) < 2:
+        return rows
+    distances_m = np.array([rows.truth_m[stand][0] for stand in stands])
+    offsets_m = np.array([np.median(rows.reading_m[stand & follows]) for stand in stands]) - distances_m
+    # Least squares with a leash on the slope: tapes err by some 2 cm, and scales by some 1%.
+    centred_m = distances_m - distances_m.mean()
+    slope = centred_m @ offsets_m / (centred_m @ centred_m + (0.02 / 0.01) ** 2 * (np.ptp(offsets_m) < 2 * TAPE_M))
+    errors_m = np.clip(offsets_m - offsets_m.mean() - np.nan_to_num(slope) * centred_m, -TAPE_M, TAPE_M)
+    truth_m = rows.truth_m.copy()
+    for stand, error_m in zip(stands, errors_m, strict=True):
+        truth_m[stand] += error_m
+    return rows.but(truth_m=truth_m)
+
+
+@dataclass(frozen=True)
+class Span:
+    min_m: float
+    max_m: float
+    no_target_m: tuple[float, ...]
+    blind_reads_m: float
+
+
+def find_span(groups: Sequence[tuple[Rows, Line]], base: Model, min_m: float | None, max_m: float | None) -> Span:
+    """The span and codes that all groups share. `base` stands where they say nothing; `min_m` and `max_m` overrule."""
+    reading_m = np.concatenate([rows.reading_m for rows, _ in groups])
+    truth_m = np.concatenate([rows.truth_m for rows, _ in groups])
+    follows = np.concatenate([line.follows(rows) for rows, line in groups])
+    locked = np.concatenate([_locked(rows, line) for rows, line in groups])
+    locked = locked if locked.any() else follows
+    low_ghost_m = _low_ghost_m(reading_m, truth_m)
+    if (above := locked & (reading_m > low_ghost_m)).any():
+        locked = above
+    floor, ceiling = (np.flatnonzero(locked)[pick(reading_m[locked])] for pick in (np.argmin, np.argmax))
+    floor_m, ceiling_m = float(reading_m[floor]), float(reading_m[ceiling])
+
+    high_codes = _constants(reading_m, ~follows & (truth_m < reading_m - 0.3) | np.isinf(truth_m), ceiling_m)
+    # A sensor that saturates gives its greatest value for every farther target.
+    saturated = (reading_m == ceiling_m) & (truth_m > ceiling_m + 0.3)
+    if saturated.sum() >= max(EVIDENCE, 0.5 * (truth_m > ceiling_m + 0.3).sum()):
+        high_codes.append(ceiling_m)
+
+    if max_m is None:
+        unseen_m = truth_m[np.isfinite(truth_m) & (truth_m > max(ceiling_m, truth_m[ceiling]) + EDGE_M)]
+        if len(unseen_m) >= 4 * EVIDENCE:
+            max_m = max(ceiling_m, min(base.max_m, unseen_m.min() - EDGE_M))
+        else:
+            max_m = base.max_m if ceiling_m <= base.max_m else 1.05 * ceiling_m
+        max_m = min([max_m, *high_codes])
+
+    if min_m is None:
+        blind = truth_m < min(floor_m, truth_m[floor]) - EDGE_M / 2
+        clamped = truth_m < floor_m - 2 * EDGE_M
+        if (reading_m[clamped] == floor_m).sum() >= max(EVIDENCE, 0.3 * clamped.sum()) and not follows[clamped].all():
+            min_m = floor_m + 0.001  # its least value stands for anything nearer
+        elif blind.sum() >= EVIDENCE:
+            min_m = max(min(floor_m, base.min_m), min(floor_m, truth_m[blind].max() + EDGE_M))
+        else:
+            min_m = min(floor_m, base.min_m)
+        min_m = max(min_m, low_ghost_m + 0.001)
+    min_m, max_m = round(max(float(min_m), 0.001), 3), round(float(max_m), 3)
+    if min_m >= max_m:
+        raise InputError(f"the span would run from {min_m:g} m to {max_m:g} m; give --min-m and --max-m")
+
+    codes = {*base.no_target_m, *high_codes, *_low_codes(reading_m, truth_m, min_m, max_m, high_codes)}
+    blind_reads_m = _blind_reads_m(reading_m[truth_m < min_m], min_m, max_m, codes)
+    return Span(min_m, max_m, tuple(sorted(codes)), round(max(blind_reads_m, base.blind_reads_m), 3))
+
+
+def classified(rows: Rows, model: Model) -> Rows:
+    """Readings as the node will take them, with codes and the span applied."""
+    reading_m = rows.reading_m
+    return rows.but(
+        reading_m=np.select(
+            [
+                _among(reading_m, model.invalid_m),
+                _among(reading_m, model.no_target_m) | (reading_m > model.max_m),
+                reading_m < model.min_m,
+            ],
+            [np.nan, np.inf, -np.inf],
+            reading_m,
+        )
+    )
+
+
+def _among(reading_m: Floats, codes: Sequence[float]) -> Mask:
+    return np.isin(reading_m.round(6), np.round(codes, 6))
+
+
+def _locked(rows: Rows, line: Line) -> Mask:
+    """Echoes that follow the target three times running, which ghosts do not manage by luck."""
+    echoes = np.flatnonzero(rows.echoes & (rows.reading_m > 0))
+    threes = np.convolve(line.follows(rows)[echoes], np.ones(3), "same") == 3
+    locked = np.zeros(len(rows), bool)
+    locked[echoes] = np.convolve(threes, np.ones(3), "same") > 0
+    return locked
+
+
+def _low_ghost_m(reading_m: Floats, truth_m: Floats) -> float:
+    """A tiny value that keeps coming with the target far away, or 0. It stays a sign of something too close."""
+    low_m = reading_m[(reading_m > 0) & (reading_m < LOW_GHOST_M) & (truth_m > reading_m + 0.3)]
+    values_m, counts = np.unique(low_m, return_counts=True)
+    if counts.max(initial=0) < EVIDENCE:
+        return 0.0
+    value_m = float(values_m[counts.argmax()])
+    # With a coarse resolution, evenly spread ghosts repeat their values too.
+    return value_m if counts.max() >= 0.7 * np.sum(low_m < value_m + 2 * EDGE_M) else 0.0
+
+
+def _constants(reading_m: Floats, astray: Mask, ceiling_m: float) -> list[float]:
+    """Exact values, beyond all that the sensor measured, that keep turning up with no target there."""
+    beyond_m = reading_m[astray & np.isfinite(reading_m) & (reading_m > max(ceiling_m, 1.0))].round(6)
+    values_m, counts = np.unique(beyond_m, return_counts=True)
+    common = counts >= max(EVIDENCE, 0.1 * len(beyond_m))
+    # A wall behind the target is common too, but its readings scatter over neighbouring values.
+    if counts[common].sum() < 0.5 * len(beyond_m):
+        return []
+    codes_m = values_m[common]
+    neighbours = [counts[~common & (np.abs(values_m - code_m) < 0.05)].sum() for code_m in codes_m]
+    topmost = [counts[~common & (values_m > code_m)].sum() for code_m in codes_m]
+    return [float(value) for value in codes_m[np.add(neighbours, topmost) <= 0.02 * counts[common]]]
+
+
+def _low_codes(reading_m: Floats, truth_m: Floats, min_m: float, max_m: float, high_codes: list[float]) -> list[float]:
+    """Zero or a negative constant, where the data show that it is what the sensor says for no echo."""
+    values_m, counts = np.unique(reading_m[np.isfinite(reading_m) & (reading_m <= 0)].round(6), return_counts=True)
+    open_space = truth_m > max_m
+    in_span = (truth_m >= min_m) & ~open_space
+    has_other = (np.isposinf(reading_m) | _among(reading_m, high_codes)).sum() >= EVIDENCE
+    codes = []
+    for value_m in values_m[counts >= 0.05 * counts.sum()]:
+        read = _among(reading_m, [value_m])
+        if open_space.sum() >= 4 * EVIDENCE:
+            is_code = read[open_space].mean() > 0.3
+        else:  # it must come with a target in plain view, and the sensor must have no other way to say "no echo"
+            blind = read[truth_m < min_m]
+            only_near = blind.size >= EVIDENCE and blind.mean() > 0.5 and read[in_span].mean() < 0.01
+            is_code = read[in_span].sum() >= 3 and not has_other and not only_near
+        if is_code:
+            codes.append(float(value_m) + 0.0)
+    return codes
+
+
+def _blind_reads_m(blind_m: Floats, min_m: float, max_m: float, codes: set[float]) -> float:
+    """The farthest echo of an object in the blind zone, leaving out as many as stray ghosts would give."""
+    echoes_m = np.sort(blind_m[(blind_m >= min_m) & (blind_m <= max_m) & ~_among(blind_m, list(codes))])
+    strays = int(0.02 * len(blind_m))
+    if len(echoes_m) < max(3, 2 * strays):
+        return 0.0
+    # Of n draws the largest falls short of the true end by about a share 1/n.
+    distinct = len(np.unique(echoes_m))
+    return float(min(max_m, min_m + EDGE_M + (echoes_m[-1 - strays] - min_m) * (1.05 + 1 / max(distinct, 3))))
