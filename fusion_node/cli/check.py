@@ -20,6 +20,15 @@ def check(config: Annotated[Path, typer.Argument(metavar="CONFIG", help="The set
             from fusion_node.runtime.simulated import check_scenario
 
             check_scenario(sensor.port.removeprefix("sim://"), config.parent)
-    print(f"{config}: ok", *describe(setup), sep="\n")
+
+    from fusion_node.core.reaction import worst_reaction_s
+
+    print(f"{config}: ok. Node {setup.settings.node.name}, {setup.settings.node.combination}")
+    for zone in setup.settings.zones:
+        print("", *describe(setup, zone), sep="\n")
+        reaction = f"  worst-case reaction to a sudden obstacle: {worst_reaction_s(setup, zone):.2f} s"
+        if len(setup.settings.sensors_of(zone)) > 1:
+            reaction += f", or {worst_reaction_s(setup, zone, only_one_sees=True):.2f} s if only one sensor sees it"
+        print(reaction)
     for warning in warnings(setup):
         typer.echo(f"warning: {warning}", err=True)

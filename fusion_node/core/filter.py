@@ -108,7 +108,8 @@ class Filter:
         """
         memory, slot = self._memories[sensor], self._taken % self._slots
         chances, rates, repeats, factory_of, scratch = self._tables[sensor]
-        drift_m, surprise = self._drift_m_s * step_s, self._surprises_hz * step_s
+        drift_m = self._drift_m_s * step_s
+        surprise = 0.0 if outcome == NOTHING else self._surprises_hz * step_s  # unchecked, they would pass their cap
         lower, upper, likeliest = kernels.advance(
             self.belief,
             self.grid,

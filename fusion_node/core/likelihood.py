@@ -61,7 +61,7 @@ class Likelihood:
         return ghosts
 
     def _tabulate(self, factory: Factory) -> tuple[Floats, Floats, Floats]:
-        echoes, ghosts = self._echoes(factory), self.ghosts(factory)
+        echoes, ghosts = self.echoes(factory), self.ghosts(factory)
         rate = self.curve(factory, "ghost")
         burst_rate = np.maximum(rate, factory.ghost_persist)
         calm = (1 - rate) * echoes + rate * ghosts
@@ -81,7 +81,7 @@ class Likelihood:
             repeats,
         )
 
-    def _echoes(self, factory: Factory) -> Floats:
+    def echoes(self, factory: Factory) -> Floats:
         """What the target itself gives: [outcome, hypothesis]."""
         model = self.model
         mean_m = self._truth_m + self.curve(factory, "bias_m")[:-1]

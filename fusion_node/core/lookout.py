@@ -16,7 +16,7 @@ LEAVE_S = 0.199  # of agreeing far echoes after the first, which makes about 0.2
 LEAVE_STEP_S = 0.07  # the most that one echo adds, so that slow sensors need four
 LEAVE_FADE = 0.25  # any other reading takes back this share of a step
 BLIND_S = 0.25
-ARRIVAL_S = 0.75  # an object lost this near in time to the stop distance is presumed to arrive
+ARRIVAL_S, ARRIVAL_PERIODS = 0.75, 11  # an object lost this near in time to the stop distance is presumed to arrive
 ARRIVAL_HASTE = 1.2  # and to come this much faster than measured
 TRACK_S = 1.0  # an echo after a longer silence starts a new track
 BLIND_EDGE_M = 0.05
@@ -110,7 +110,8 @@ class Lookout(msgspec.Struct, gc=False):
         if track is None or track.closing_m_s <= 0:
             return False
         to_go_s = (track.distance_m - stop_m) / track.closing_m_s - profile.lag_s
-        return to_go_s < ARRIVAL_S and time_s + ARRIVAL_HASTE * period_s >= track.time_s + to_go_s / ARRIVAL_HASTE
+        soon = to_go_s < max(ARRIVAL_S, ARRIVAL_PERIODS * period_s)
+        return soon and time_s + ARRIVAL_HASTE * period_s >= track.time_s + to_go_s / ARRIVAL_HASTE
 
     def hold(self, time_s: float) -> None:
         if not self.holding:

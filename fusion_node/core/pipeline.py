@@ -28,7 +28,7 @@ class Pipeline:
         self.setup, self.boot = setup, boot
         self._zones = {name: Zone(setup, name) for name in setup.settings.zones}
         self._sensors = {s.profile.name: (zone, s) for zone in self._zones.values() for s in zone.sensors}
-        self._seq = 0
+        self.seq = 0  # of the last decision
         self._started = False
 
     @classmethod
@@ -48,8 +48,8 @@ class Pipeline:
         if not (self._started and zone.standing.time_s <= time_s < math.inf):
             self._check_time(time_s, zone)
         zone.take(member, time_s, float(distance_m), late)
-        self._seq += 1
-        return zone.decide(time_s, not late, self.boot, self._seq)
+        self.seq += 1
+        return zone.decide(time_s, not late, self.boot, self.seq)
 
     def tick(self, time_s: float) -> list[Decision]:
         """The decisions that time alone brings: a zone's STOP when something in it times out."""
@@ -58,9 +58,9 @@ class Pipeline:
         for zone in self._zones.values():
             if time_s >= zone.standing.due_s:
                 before = zone.standing.reason, zone.standing.sensor
-                decision = zone.decide(float(time_s), False, self.boot, self._seq + 1)
+                decision = zone.decide(float(time_s), False, self.boot, self.seq + 1)
                 if (decision.reason, decision.sensor) != before:
-                    self._seq += 1
+                    self.seq += 1
                     decisions.append(decision)
         return decisions
 
@@ -149,7 +149,7 @@ class Pipeline:
     def snapshot(self) -> bytes:
         """Everything that has changed since the start, for `restore` on a pipeline with the same setup."""
         zones = {name: zone.state for name, zone in self._zones.items()}
-        return msgspec.msgpack.encode(_Snapshot(self._seq, self._started, zones))
+        return msgspec.msgpack.encode(_Snapshot(self.seq, self._started, zones))
 
     def restore(self, state: bytes) -> None:
         before = self.snapshot()
@@ -161,7 +161,7 @@ class Pipeline:
 
     def _restore(self, state: bytes) -> None:
         snapshot = msgspec.msgpack.decode(state, type=_Snapshot)
-        self._seq, self._started = snapshot.seq, snapshot.started
+        self.seq, self._started = snapshot.seq, snapshot.started
         for name, zone in self._zones.items():
             zone.state = snapshot.zones[name]
 
@@ -172,8 +172,8 @@ class Pipeline:
         return self._zones[name]
 
     def _decide(self, zone: Zone, time_s: float, may_go: bool) -> Decision:
-        self._seq += 1
-        return zone.decide(float(time_s), may_go, self.boot, self._seq)
+        self.seq += 1
+        return zone.decide(float(time_s), may_go, self.boot, self.seq)
 
     def _check_time(self, time_s: float, zone: Zone | None = None) -> None:
         if not math.isfinite(time_s):

@@ -9,7 +9,7 @@ from fusion_node.core.likelihood import Likelihood
 from fusion_node.settings import Setup
 
 MIN_SIGHTINGS, MAX_SIGHTINGS = 3, 20
-FALSE_SIGHTINGS = 1e-5  # per reading: the chance that ghosts alone may have of making a sighting
+FALSE_SIGHTINGS = 2e-5  # per reading: the chance that ghosts alone may have of making a sighting
 GHOSTS_AGREE = 0.5  # about the chance that two close ghosts lie near each other
 CLEAR_MARGIN_M = 0.2
 

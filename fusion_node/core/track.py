@@ -40,7 +40,7 @@ class Track(msgspec.Struct, gc=False):
         self.echoes += 1
 
         # Each mean of distances has a mean of times with the same weights, so the slope is right for any sampling.
-        fast, slow = gap_s / (gap_s + FAST_S), gap_s / (gap_s + SLOW_S)
+        fast, slow = gap_s / (gap_s + FAST_S), gap_s / (gap_s + (SLOW_S if period_s < 0.1 else SLOW_S * period_s / 0.1))
         self.fast_m += fast * (distance_m - self.fast_m)
         self.fast_s += fast * (time_s - self.fast_s)
         self.slow_m += slow * (distance_m - self.slow_m)

@@ -63,6 +63,9 @@ class Zone:
         ]
         for sensor in self.sensors:
             sensor.others = [other for other in self.sensors if other is not sensor]
+        # A robot that drives at the safe speed should not be stopped by noise.
+        top_m = setup.top_stop_m(name)
+        self._wobble_m = 2 * max(s.profile.noise_m[s.profile.likelihood.outcome(top_m)] for s in self.sensors)
         self._forget_s = max(sensor.profile.timeout_s for sensor in self.sensors)
         self.filter = Filter(
             edges_m,
@@ -238,7 +241,7 @@ class Zone:
         return self.odometer.stopping_m(self.odometer.closing_at(time_s)) if self.odometer else 0.0
 
     def _safe_m_s(self, odometer: Odometer) -> float:
-        room_m = min(self.filter.clear_to(self._stop_risk / 2), self._sight_m) - self._stop_m
+        room_m = min(self.filter.clear_to(self._stop_risk / 2), self._sight_m) - self._stop_m - self._wobble_m
         return odometer.safe_m_s(room_m, max(sensor.pulse.period_s for sensor in self.sensors))
 
     def _release(self, sensor: Sensor, time_s: float) -> None:

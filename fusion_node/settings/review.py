@@ -9,28 +9,26 @@ SHOWN_MAPPINGS = 16
 BLIND_ZONE_MARGIN_M = 0.1
 
 
-def describe(setup: Setup) -> Iterator[str]:
-    settings = setup.settings
-    yield f"node {settings.node.name}, {settings.node.combination}"
-    for zone, table in settings.zones.items():
-        at_speed = f", {setup.top_stop_m(zone):.2f} m at {settings.speed.max_m_s:g} m/s" if settings.speed else ""
-        yield f"\nzone {zone}: stops at {table.stop_m:g} m{at_speed}"
-        for name in settings.sensors_of(zone):
-            model, (min_m, max_m) = setup.models[name], setup.span_m(name)
-            yield (
-                f"  sensor {name}: {min_m:g} to {max_m:g} m, every {model.period_s:g} s, "
-                f"stale after {setup.timeout_s(name):g} s. {model.description}"
-            )
-        for name, detector in settings.detectors.items():
-            if detector.zone == zone:
-                yield f"  detector {name}: stale after {detector.timeout_s:g} s"
-        lots, count = setup.lots(zone), setup.mapping_count(zone)
-        yield f"  {count} mapping{'s' if count > 1 else ''}:"
-        mappings = itertools.product(*(setup.models[lot[0]].factories for lot in lots))
-        for mapping in itertools.islice(mappings, SHOWN_MAPPINGS):
-            yield "    " + ", ".join(f"{'+'.join(lot)} = {factory}" for lot, factory in zip(lots, mapping, strict=True))
-        if count > SHOWN_MAPPINGS:
-            yield f"    and {count - SHOWN_MAPPINGS} more"
+def describe(setup: Setup, zone: str) -> Iterator[str]:
+    settings, table = setup.settings, setup.settings.zones[zone]
+    at_speed = f", {setup.top_stop_m(zone):.2f} m at {settings.speed.max_m_s:g} m/s" if settings.speed else ""
+    yield f"zone {zone}: stops at {table.stop_m:g} m{at_speed}"
+    for name in settings.sensors_of(zone):
+        model, (min_m, max_m) = setup.models[name], setup.span_m(name)
+        yield (
+            f"  sensor {name}: {min_m:g} to {max_m:g} m, every {model.period_s:g} s, "
+            f"stale after {setup.timeout_s(name):g} s. {model.description}"
+        )
+    for name, detector in settings.detectors.items():
+        if detector.zone == zone:
+            yield f"  detector {name}: stale after {detector.timeout_s:g} s"
+    lots, count = setup.lots(zone), setup.mapping_count(zone)
+    yield f"  {count} mapping{'s' if count > 1 else ''}:"
+    mappings = itertools.product(*(setup.models[lot[0]].factories for lot in lots))
+    for mapping in itertools.islice(mappings, SHOWN_MAPPINGS):
+        yield "    " + ", ".join(f"{'+'.join(lot)} = {factory}" for lot, factory in zip(lots, mapping, strict=True))
+    if count > SHOWN_MAPPINGS:
+        yield f"    and {count - SHOWN_MAPPINGS} more"
 
 
 def warnings(setup: Setup) -> Iterator[str]:

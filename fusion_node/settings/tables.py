@@ -9,7 +9,7 @@ from msgspec import Meta
 from fusion_node.errors import unknown
 from fusion_node.settings.detector import Detector
 from fusion_node.settings.fields import Metres, Positive, Seconds, SignedMetres
-from fusion_node.settings.mqtt import Mqtt
+from fusion_node.settings.mqtt import Mqtt, check_topic
 from fusion_node.settings.record import Record
 
 Combination = Literal["same-mapping", "per-toss"]
@@ -103,6 +103,17 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         for place, zone in members.items():
             if zone not in self.zones:
                 raise ValueError(f"{place}.zone: {unknown('zone', zone, self.zones)}")
+        for zone in self.mqtt.stop_zones or ():
+            if zone not in self.zones:
+                raise ValueError(f"mqtt.stop_zones: {unknown('zone', zone, self.zones)}")
+        topics = {f"sensors.{name}": sensor.topic for name, sensor in self.sensors.items()}
+        topics |= {f"detectors.{name}": detector.topic for name, detector in self.detectors.items()}
+        for place, topic in (topics | {"speed": self.speed.topic if self.speed else None}).items():
+            try:
+                if topic is not None:
+                    check_topic(topic)
+            except ValueError as error:
+                raise ValueError(f"{place}.topic: {error}") from None
         for zone in self.zones:
             if not self.sensors_of(zone):
                 raise ValueError(f'zones.{zone}: no sensor has zone = "{zone}"')

@@ -1,0 +1,67 @@
+"""Feed a pipeline scripted readings on virtual time."""
+
+import itertools
+import math
+import random
+
+import msgspec
+
+from fusion_node import Pipeline
+from fusion_node.settings import Settings, resolve
+
+NO_TARGET, TOO_CLOSE, INVALID = math.inf, -math.inf, math.nan
+COMBINATIONS = ["same-mapping", "per-toss"]
+
+
+def pipeline(combination="same-mapping", sensors=("a",), zone=None, model=None, tables=None, **sensor):
+    settings = {
+        "node": {"combination": combination},
+        "zones": {"front": {"stop_m": 0.5, **(zone or {})}},
+        "sensors": {name: {"zone": "front", "min_m": 0.1, "max_m": 4.0, **sensor} for name in sensors},
+        **(tables or {}),
+    }
+    return Pipeline(resolve(msgspec.convert(settings, Settings), models=model and dict.fromkeys(sensors, model)))
+
+
+def changes(decisions):
+    """GO and STOP in order, without repeats."""
+    return [go for go, _ in itertools.groupby(decision.go for decision in decisions)]
+
+
+class Drive:
+    """`jitter` moves each reading by up to that share of a period. `noise_m` is added to every distance."""
+
+    def __init__(self, pipeline, rate_hz=20, jitter=0.0, noise_m=0.0):
+        self.pipeline, self.period_s, self.jitter, self.noise_m = pipeline, 1 / rate_hz, jitter, noise_m
+        self.random = random.Random(1)
+        self.count = 0
+        self.time_s = 0.0
+
+    def one(self, distance_m, sensor="a"):
+        self.count += 1
+        self.time_s = (self.count + self.random.uniform(-self.jitter, self.jitter)) * self.period_s
+        assert all(not decision.go for decision in self.pipeline.tick(self.time_s))
+        decision = self.pipeline.update(sensor, self.time_s, distance_m + self.random.gauss(0, self.noise_m))
+        assert 0 <= decision.p_lower <= decision.p_upper <= 1
+        assert not decision.go or (decision.p_upper <= 0.2 and decision.valid_s > 0 and decision.reason == "clear")
+        return decision
+
+    def each(self, *distances_m):
+        return [self.one(distance_m) for distance_m in distances_m]
+
+    def steady(self, seconds, *pattern_m):
+        """Repeat the pattern for so long."""
+        return self.each(*itertools.islice(itertools.cycle(pattern_m), round(seconds / self.period_s)))
+
+    def ramp(self, start_m, end_m, speed_m_s):
+        """Pairs of true distance and decision."""
+        steps = round(abs(end_m - start_m) / speed_m_s / self.period_s)
+        distances_m = [start_m + (end_m - start_m) * (step + 1) / steps for step in range(steps)]
+        return list(zip(distances_m, self.each(*distances_m), strict=True))
+
+    def going(self, distance_m=2.0):
+        assert self.steady(1, distance_m)[-1].go
+        return self
+
+    def reset(self):
+        return self.pipeline.reset("front", self.time_s)
