@@ -1,0 +1,61 @@
+"""One simulated run, written down: a plain log with ground truth, and the report that `replay` gives."""
+
+import contextlib
+import csv
+from pathlib import Path
+from typing import TextIO
+
+from fusion_node.core.events import Event
+from fusion_node.core.pipeline import Pipeline
+from fusion_node.messages import Decision
+from fusion_node.outfile import replacing
+from fusion_node.trials.judge import Outcome
+from fusion_node.trials.plan import Plan
+from fusion_node.trials.virtual import Observer, simulate
+from fusion_simulators.scenario import SPEED
+from fusion_simulators.world import World
+
+
+class LogWriter:
+    """A wide table with a row per reading, speed or score, and each zone's true distance at that time."""
+
+    def __init__(self, plan: Plan, file: TextIO) -> None:
+        settings = plan.setup.settings
+        headers = {name: f"{name}_m" for name in settings.sensors}  # the unit here overrules the sensor's own
+        headers |= {name: detector.column or name for name, detector in settings.detectors.items()}
+        headers |= {SPEED: settings.speed.column} if settings.speed else {}
+        self._names, self._zones = list(headers), list(settings.zones)
+        truths = [f"truth_{zone}_m" for zone in self._zones] if len(self._zones) > 1 else ["truth_m"]
+        self._writer = csv.writer(file, lineterminator="\n")
+        self._writer.writerow(["time_s", *headers.values(), *truths])
+
+    def __call__(self, event: Event, _decisions: list[Decision], _pipeline: Pipeline, world: World) -> None:
+        # A plain log cannot mark a reading as late, and written as a fresh one it could bring a GO in replay.
+        if event.kind in ("reading", "speed", "score"):
+            cells = (event.value if name == event.name else "" for name in self._names)
+            self._writer.writerow([event.time_s, *cells, *(round(world.distance_m(z), 4) for z in self._zones)])
+
+
+def simulate_to_files(plan: Plan, seed: int, log: Path | None, page: Path | None) -> Outcome:
+    observers: list[Observer] = []
+    with contextlib.ExitStack() as stack:
+        if log:
+            draft = stack.enter_context(replacing(log, plan.inputs))
+            observers.append(LogWriter(plan, stack.enter_context(draft.open("w", encoding="utf-8", newline=""))))
+        if not page:
+            return simulate(plan, seed, observers)
+
+        from fusion_node.logs.report import Report
+
+        report = Report(plan.setup, f"{plan.name}, seed {seed} (simulated)")
+
+        def add(event: Event, decisions: list[Decision], pipeline: Pipeline, world: World) -> None:
+            for zone in plan.scenario.zones:
+                report.truth(zone, event.time_s, world.distance_m(zone))
+            report.add(event, decisions, pipeline)
+
+        outcome = simulate(plan, seed, [*observers, add])
+        for check in outcome.failures:
+            report.note(f"FAILED {check.name}: {check.detail}")
+        report.write(page, plan.inputs)
+        return outcome

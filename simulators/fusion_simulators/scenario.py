@@ -1,0 +1,221 @@
+"""The tables of a scenario file: a robot, what it meets, what it senses with, what breaks, and what must hold.
+
+The world is a line. Each zone looks along it at some heading, and holds objects at their distances from the robot.
+"""
+
+import math
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta
+
+import fusion_drivers
+from fusion_simulators.noise import PRESETS, Chance, Metres, Noise, Seconds, SignedMetres
+
+SHIPPED = Path(__file__).parent / "scenarios"
+SPEED = "speed"  # the robot's speed feed, where a fault names it
+
+Velocity = Annotated[float, Meta(ge=-100, le=100)]
+Acceleration = Annotated[float, Meta(ge=0.01, le=1000)]
+Period = Annotated[float, Meta(ge=0.001, le=60)]
+Unit = Literal["m", "cm", "mm", "in"]
+FeedFault = Literal["silent", "invalid", "frozen"]  # these also befall a detector or the speed
+SensorFault = Literal[FeedFault, "no-target", "conditions"]
+WireFault = Literal["lost-bytes", "flipped-bytes", "batching", "stall", "unplug"]
+
+
+class Table(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+class Order(Table, frozen=True, kw_only=True):
+    at_s: Seconds
+    speed_m_s: Velocity
+
+
+class Robot(Table, frozen=True, kw_only=True):
+    """Starts at rest. Drives only while every zone that does not look away from its travel has a live GO."""
+
+    speed_m_s: Velocity = 0.5  # what it wants to do, forwards positive
+    orders: tuple[Order, ...] = ()  # later changes to that
+    accel_m_s2: Acceleration = 1.0
+    brake_m_s2: Acceleration = 2.0
+    delay_s: Seconds = 0.1  # from a decision to the motors
+    feeds_speed: bool = False
+    obeys_safe_speed: bool = False
+
+    def __post_init__(self) -> None:
+        if self.obeys_safe_speed and not self.feeds_speed:
+            raise ValueError("obeys_safe_speed needs feeds_speed = true")
+
+
+class Zone(Table, frozen=True, kw_only=True):
+    stop_m: Annotated[float, Meta(gt=0, le=1000)] = 0.5
+    heading_deg: Annotated[float, Meta(ge=-360, le=360)] = 0.0
+
+    @property
+    def share(self) -> float:
+        """How much of the robot's forward travel closes this zone's distances."""
+        return round(math.cos(math.radians(self.heading_deg)), 9)
+
+
+class Window(Table, frozen=True, kw_only=True):
+    from_s: Seconds = 0.0
+    until_s: float = math.inf
+
+    def __post_init__(self) -> None:
+        if self.until_s <= self.from_s:
+            raise ValueError(f"until_s ({self.until_s:g}) must come after from_s ({self.from_s:g})")
+
+
+class Change(Table, frozen=True, kw_only=True):
+    at_s: Seconds
+    speed_m_s: Velocity | None = None
+    soft: Chance | None = None
+
+
+class Thing(Window, frozen=True, kw_only=True):
+    """A wall, a person or any other object, present from `from_s` until `until_s`."""
+
+    zone: str = ""  # may be left out where there is one zone, here and below
+    distance_m: Annotated[float, Meta(gt=0, le=100_000)]  # from the robot, when it appears
+    speed_m_s: Velocity = 0.0  # its own, towards the robot
+    nearest_m: Metres = 0.0  # it comes no nearer than this by its own movement
+    alongside: bool = False  # the robot's travel does not change its distance, as with a corridor's wall
+    soft: Chance = 0.0  # chance that it returns no echo
+    person: bool = False  # what detectors look for
+    seen_by: tuple[str, ...] | None = None  # left out: all the zone's sensors
+    changes: tuple[Change, ...] = ()
+
+
+class Recording(Table, frozen=True, kw_only=True):
+    """Real readings: a log with a `truth` column, or one taken at a fixed `distance_m`."""
+
+    file: str
+    column: str | None = None
+    unit: Unit | None = None
+    no_target: tuple[float, ...] = ()
+    truth: str | None = None
+    distance_m: Metres | None = None
+
+    def __post_init__(self) -> None:
+        if (self.truth is None) == (self.distance_m is None):
+            raise ValueError("give either truth or distance_m")
+
+
+class Sensor(Table, frozen=True, kw_only=True):
+    zone: str = ""
+    preset: str = "good"
+    noise: dict[str, int | float] = {}  # figures that differ from the preset
+    recordings: tuple[Recording, ...] = ()  # in place of simulated errors
+    jitter: Annotated[float, Meta(ge=0, le=0.5)] = 0.05  # of its timing, as a share of the period
+    offset_m: SignedMetres = 0.0  # it reads this much less than the zone's distance
+    protocol: str = "text"
+    unit: Unit | None = None  # left out: metres, for text
+    label: str | None = None
+    no_target: tuple[float, ...] = ()
+    baud: Annotated[int, Meta(ge=50, le=12_000_000)] | None = None
+    options: dict[str, int | float | bool | str] = {}
+    model: str | None = None  # what the scenario's own node takes it for
+
+    def noise_under(self, fault: "Fault | None" = None) -> Noise:
+        """Conditions change how a sensor errs, but a preset that they name leaves its span and timing alone."""
+        preset, codec = PRESETS[self.preset], self.codec()
+        figures = msgspec.structs.asdict(preset)
+        figures |= {"min_m": max(preset.min_m, codec.min_m), "max_m": min(preset.max_m, codec.max_m)}
+        figures |= ({"period_s": codec.period_s} if codec.poll else {}) | self.noise
+        if fault and fault.preset:
+            kept = {key: figures[key] for key in ("min_m", "max_m", "period_s", "lag_s", "refresh_s")}
+            figures = msgspec.structs.asdict(PRESETS[fault.preset]) | kept
+        return msgspec.convert(figures | (fault.noise if fault else {}), Noise)
+
+    @property
+    def wire_unit(self) -> Unit | None:
+        return self.unit or ("m" if self.protocol == "text" else None)
+
+    def codec(self) -> "fusion_drivers.Codec":
+        return fusion_drivers.make_codec(
+            self.protocol, unit=self.wire_unit, label=self.label, no_target=self.no_target, **self.options
+        )
+
+
+class Detector(Table, frozen=True, kw_only=True):
+    """A classifier, such as a camera's: it scores high while a person is within `range_m` in its zone."""
+
+    zone: str = ""
+    range_m: Metres = 2.0
+    period_s: Period = 0.1
+    present: Chance = 0.97  # mean score with a person in range
+    absent: Chance = 0.03
+    sd: Chance = 0.02
+    miss: Chance = 0.0  # share of frames that overlook a person
+    false_alarm: Chance = 0.0
+    ppv: Chance = 0.95  # what the scenario's own node takes it for
+    npv: Chance = 0.95
+
+
+class Fault(Window, frozen=True, kw_only=True):
+    kind: Literal[SensorFault, WireFault]
+    sensor: str = ""  # a sensor, a detector or "speed"; left out: every sensor
+    chance: Chance | None = None  # per reading, or per byte; left out: 1, or 0.01 for bytes
+    every_s: Period = 0.016  # between batches
+    preset: str | None = None  # the conditions
+    noise: dict[str, int | float] = {}
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if (self.kind == "conditions") != bool(self.preset or self.noise):
+            raise ValueError('kind = "conditions" needs a preset or noise, and no other kind takes them')
+        if self.chance is not None and self.kind in ("conditions", "batching", "stall", "unplug"):
+            raise ValueError(f'kind = "{self.kind}" takes no chance')
+
+
+class Moment(Table, frozen=True, kw_only=True):
+    """The zone is in the wanted state within `within_s` of `at_s`, and stays so until `until_s`."""
+
+    zone: str = ""
+    at_s: Seconds
+    within_s: Seconds = 0.0
+    until_s: Seconds = 0.0
+    reason: str | None = None  # must be given at some time in that stretch
+
+    @property
+    def end_s(self) -> float:
+        return max(self.at_s + self.within_s, self.until_s)
+
+
+class Expect(Table, frozen=True, kw_only=True):
+    """Besides these, the robot must never touch anything."""
+
+    never_closer_m: Metres | None = None
+    max_blind_s: Seconds | None = None  # the longest GO while something is within stop_m
+    max_false_stops: Annotated[int, Meta(ge=0)] | None = None
+    min_travel_m: Annotated[float, Meta(ge=0)] | None = None
+    stop: tuple[Moment, ...] = ()
+    go: tuple[Moment, ...] = ()
+
+
+class Scenario(Table, frozen=True, kw_only=True):
+    format: Literal[1] = 1
+    description: str = ""
+    seconds: Annotated[float, Meta(gt=0, le=86_400)]
+    robot: Robot = Robot()
+    zones: Annotated[dict[str, Zone], Meta(min_length=1, max_length=64)] = msgspec.field(
+        default_factory=lambda: {"front": Zone()}
+    )
+    sensors: Annotated[dict[str, Sensor], Meta(min_length=1, max_length=64)]
+    detectors: Annotated[dict[str, Detector], Meta(max_length=64)] = {}
+    objects: Annotated[dict[str, Thing], Meta(max_length=1000)] = {}
+    faults: Annotated[tuple[Fault, ...], Meta(max_length=1000)] = ()
+    expect: Expect = Expect()
+
+    def zone_of(self, member: Thing | Sensor | Detector | Moment) -> str:
+        return member.zone or next(iter(self.zones))
+
+    def faults_of(self, name: str) -> list[Fault]:
+        return [fault for fault in self.faults if fault.sensor == name or (not fault.sensor and name in self.sensors)]
+
+
+def shipped() -> list[str]:
+    return sorted(path.stem for path in SHIPPED.glob("*.toml"))

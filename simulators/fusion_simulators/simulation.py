@@ -1,0 +1,130 @@
+"""One run of a scenario, as a stream of what its devices put out. It has no clock and does no I/O.
+
+Whoever drives it calls `step` when `due_s` comes, on virtual time or real, and passes decisions to `world.drive`.
+Each device draws from its own generator, so adding one leaves the others' noise as it was.
+"""
+
+import heapq
+import math
+from collections.abc import Iterator, Mapping
+from itertools import count
+from random import Random
+from typing import Literal, NamedTuple
+
+from fusion_simulators.faults import MAX_HELD_BYTES, Faults
+from fusion_simulators.scenario import SPEED, Scenario
+from fusion_simulators.sensor import RecordedSensor, Recordings, SimulatedSensor
+from fusion_simulators.world import World
+
+SPEED_PERIOD_S = 0.05
+LOOK_PERIOD_S = 0.05  # the world is stepped at least this often, however slow the sensors
+
+
+class Output(NamedTuple):
+    kind: Literal["bytes", "unplug", "plug", "speed", "score"]
+    name: str = ""
+    data: bytes = b""
+    value: float = math.nan
+
+
+# A process yields what it puts out now, if anything, and when it next wants to run.
+Process = Iterator[tuple[Output | None, float]]
+
+
+class Simulation:
+    def __init__(self, scenario: Scenario, seed: int = 0, recordings: Mapping[str, Recordings] | None = None) -> None:
+        self.scenario = scenario
+        self.world = World(scenario)
+        self._seed = seed
+        self._queue: list[tuple[float, int, Process]] = []
+        self._order = count()
+        processes = [self._sensor(name, (recordings or {}).get(name)) for name in scenario.sensors]
+        processes += [self._plug(name) for name in scenario.sensors]
+        processes += [self._detector(name) for name in scenario.detectors]
+        processes.append((None, cue_s) for cue_s in self.world.cue_times_s)
+        if scenario.robot.feeds_speed:
+            processes.append(self._speed())
+        if min(sensor.noise_under().period_s for sensor in scenario.sensors.values()) > LOOK_PERIOD_S:
+            processes.append((None, round(step * LOOK_PERIOD_S, 6)) for step in count())
+        for process in processes:
+            self._resume(process)
+
+    @property
+    def due_s(self) -> float:
+        """When `step` next has work. The run is over once this passes `scenario.seconds`."""
+        return self._queue[0][0]
+
+    def step(self) -> Output | None:
+        """Move the world to `due_s`, and run the device whose turn it is."""
+        time_s, _, process = heapq.heappop(self._queue)
+        self.world.advance(time_s)
+        return self._resume(process)
+
+    def _resume(self, process: Process) -> Output | None:
+        output, next_s = next(process, (None, math.inf))
+        if next_s < math.inf:
+            heapq.heappush(self._queue, (next_s, next(self._order), process))
+        return output
+
+    def _times_s(self, name: str, period_s: float, jitter: float = 0.0) -> Iterator[float]:
+        """Whole microseconds, so that a log holds them exactly."""
+        random = Random(f"{self._seed}/{name}/clock").random
+        phase = random()
+        return (round((beat + phase + jitter * random()) * period_s * 1e6) / 1e6 for beat in count())
+
+    def _faults(self, name: str) -> Faults:
+        return Faults(self.scenario.faults_of(name), f"{self._seed}/{name}/faults")
+
+    def _sensor(self, name: str, recordings: Recordings | None) -> Process:
+        spec, world, faults = self.scenario.sensors[name], self.world, self._faults(name)
+        zone, noise, encode = self.scenario.zone_of(spec), spec.noise_under(), spec.codec().encode
+        seed = f"{self._seed}/{name}"
+        sensor = RecordedSensor(noise, recordings, seed) if recordings else SimulatedSensor(noise, seed)
+        output, held, arrival_s = None, b"", math.inf
+        for time_s in self._times_s(name, noise.period_s, spec.jitter):
+            if held and arrival_s <= time_s:
+                yield output, arrival_s
+                output, held = Output("bytes", name, held), b""
+            yield output, time_s
+            output = None
+            if faults.advance(time_s):
+                sensor.noise = spec.noise_under(faults.latest("conditions"))
+            distance_m, soft = world.seen_by(name, zone)
+            reading_m = faults.spoil(sensor.read(time_s, distance_m - spec.offset_m, soft))
+            if reading_m is None:
+                continue
+            if not faults.active and not held:
+                output = Output("bytes", name, encode(reading_m))
+            else:
+                arrival_s = max(faults.arrival_s(time_s), arrival_s if held else time_s)
+                held = (held + faults.garble(encode(reading_m)))[:MAX_HELD_BYTES]
+
+    def _plug(self, name: str) -> Process:
+        faults = Faults([fault for fault in self.scenario.faults_of(name) if fault.kind == "unplug"], "")
+        output = None
+        for edge_s in sorted({edge_s for fault in faults.all for edge_s in (fault.from_s, fault.until_s)}):
+            yield output, edge_s
+            faults.advance(edge_s)
+            output = Output("unplug" if faults.active else "plug", name)
+        yield output, math.inf
+
+    def _detector(self, name: str) -> Process:
+        spec, random = self.scenario.detectors[name], Random(f"{self._seed}/{name}")
+
+        def score() -> float:
+            there = self.world.person_m(self.scenario.zone_of(spec)) <= spec.range_m
+            seen = there != (random.random() < (spec.miss if there else spec.false_alarm))
+            return min(max(random.gauss(spec.present if seen else spec.absent, spec.sd), 0.0), 1.0)
+
+        return self._feed("score", name, spec.period_s, iter(score, None))
+
+    def _speed(self) -> Process:
+        return self._feed("speed", SPEED, SPEED_PERIOD_S, iter(lambda: self.world.drive.speed_m_s, None))
+
+    def _feed(self, kind: Literal["speed", "score"], name: str, period_s: float, values: Iterator[float]) -> Process:
+        faults, output = self._faults(name), None
+        for time_s in self._times_s(name, period_s):
+            yield output, time_s
+            faults.advance(time_s)
+            value = faults.spoil(round(next(values), 4))
+            output = None if value is None else Output(kind, name, value=value)
