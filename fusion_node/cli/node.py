@@ -1,3 +1,115 @@
+"""`run`, `watch` and `reset`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from fusion_node.errors import InputError, unknown
+
+if TYPE_CHECKING:
+    from fusion_node.settings import Mqtt, Settings
+
 app = typer.Typer()
+
+Config = Annotated[Path, typer.Argument(metavar="CONFIG", help="The settings file.")]
+Url = Annotated[str | None, typer.Option("--url", metavar="URL", help="The broker, in place of the one in CONFIG.")]
+
+
+@app.command()
+def run(
+    config: Config,
+    url: Url = None,
+    record: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Record every input and decision here, for replay.")
+    ] = None,
+) -> None:
+    """Run the node: readings in, stop/go decisions out over MQTT."""
+    from msgspec.structs import replace
+
+    from fusion_node.runtime.node import Node
+    from fusion_node.runtime.service import serve
+    from fusion_node.settings import Record, load_setup
+
+    setup = load_setup(config)
+    settings = replace(setup.settings, mqtt=_with_url(setup.settings.mqtt, url))
+    if record:
+        folder = str(record.absolute())
+        settings = replace(settings, record=replace(settings.record or Record(folder=folder), folder=folder))
+    try:
+        status = serve(Node(replace(setup, settings=settings), config.parent))
+    except InputError as error:
+        raise InputError(f"{config}: {error}") from None
+    raise typer.Exit(status)
+
+
+@app.command()
+def watch(
+    config: Annotated[Path | None, typer.Argument(metavar="[CONFIG]", help="The node's settings file.")] = None,
+    url: Url = None,
+    name: Annotated[str | None, typer.Option("--name", metavar="NAME", help="The node's name.")] = None,
+    seconds: Annotated[float | None, typer.Option(min=0, metavar="N", help="Stop after this long.")] = None,
+) -> None:
+    """Show a running node's decisions live. Give its CONFIG, or --url and --name."""
+    import asyncio
+    import contextlib
+
+    from fusion_node.runtime.view import View, follow
+    from fusion_node.settings import Mqtt, Node
+
+    if config:
+        settings, mqtt = _read(config, url)
+        name = name or settings.node.name
+    else:
+        mqtt, name = _with_url(Mqtt(), url), name or Node().name
+    with View(name) as view, contextlib.suppress(TimeoutError):
+        asyncio.run(asyncio.wait_for(follow(mqtt, name, view), seconds))
+
+
+@app.command()
+def reset(
+    config: Config,
+    zone: Annotated[str, typer.Argument(metavar="ZONE", help="The zone that you have seen to be free.")],
+    url: Url = None,
+) -> None:
+    """Tell a running node that a blind zone is free. Exits 1 if no node takes it."""
+    import asyncio
+
+    from aiomqtt import MqttError
+
+    from fusion_node.runtime.client import unreachable
+    from fusion_node.runtime.reset import send_reset
+
+    settings, mqtt = _read(config, url)
+    name = settings.node.name
+    if zone not in settings.zones:
+        raise InputError(f"{config}: {unknown('zone', zone, settings.zones)}")
+    try:
+        receipt = asyncio.run(send_reset(mqtt, name, zone))
+        refused = receipt.refused if receipt else f"no node named {name!r} answered at {mqtt.shown_url()}"
+    except MqttError as error:
+        receipt, refused = None, unreachable(mqtt, error)
+    if refused or not receipt:
+        typer.echo(f"{zone}: reset not taken: {refused}", err=True)
+        raise typer.Exit(1)
+    outcome = f"it was {receipt.before} and is now {receipt.after}"
+    if receipt.before == receipt.after:
+        outcome = f"it is still {receipt.after}" + ("" if receipt.after == "clear" else "; a reset clears only blind")
+    typer.echo(f"{zone}: node {name!r} took the reset: {outcome}")
+
+
+def _read(config: Path, url: str | None) -> tuple["Settings", "Mqtt"]:
+    """The settings alone: reaching a node needs none of the model files that they name."""
+    from fusion_node.settings import Settings
+    from fusion_node.tomlfile import read_toml
+
+    settings = read_toml(config, Settings)
+    return settings, _with_url(settings.mqtt, url).resolve(config.parent)
+
+
+def _with_url(mqtt: "Mqtt", url: str | None) -> "Mqtt":
+    from msgspec.structs import asdict
+
+    from fusion_node.runtime.client import as_settings
+
+    return as_settings(url, **{key: value for key, value in asdict(mqtt).items() if key != "url"}) if url else mqtt

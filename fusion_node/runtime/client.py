@@ -16,6 +16,7 @@ from typing import Any, NoReturn, TypeVar
 from urllib.parse import unquote
 
 import aiomqtt
+from paho.mqtt.client import MQTTMessage
 
 from fusion_node.errors import InputError
 from fusion_node.settings.mqtt import PORTS, Mqtt
@@ -55,8 +56,12 @@ class Client(aiomqtt.Client):
 
     async def listen(self, topics: Iterable[str], on_message: OnMessage) -> None:
         """Subscribe, and have the loop call `on_message` for everything that arrives, in place of `messages`."""
-        soon = self._loop.call_soon
-        self._client.on_message = lambda _client, _data, m: soon(on_message, m.topic, m.payload, bool(m.retain))
+
+        def received(_client: object, _data: object, message: MQTTMessage) -> None:
+            # Not from inside paho's callback, where an answer could not be written at once.
+            self._loop.call_soon(on_message, message.topic, bytes(message.payload), bool(message.retain))
+
+        self._client.on_message = received
         wanted = list(topics)
         for topic, code in zip(wanted, await self.subscribe([(topic, 0) for topic in wanted]), strict=False):
             if getattr(code, "is_failure", False):
@@ -130,7 +135,7 @@ def login(mqtt: Mqtt) -> dict[str, Any]:
 async def connect(
     broker: Mqtt | str, *, will: aiomqtt.Will | None = None, identifier: str | None = None
 ) -> AsyncIterator[Client]:
-    """One connection. Raises aiomqtt.MqttError if it cannot be made. Ending in an error leaves the will to the broker."""
+    """One connection, or aiomqtt.MqttError. If the block raises or is cancelled, the broker sends the will."""
     client = Client(
         **login(as_settings(broker)),
         will=will,

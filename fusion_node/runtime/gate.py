@@ -21,7 +21,7 @@ NOT_STARTED = refusal("the gate is not running: use `with Gate(...) as gate`")
 class Gate:
     """Open only while every one of `zones` has a live GO from the node called `name`.
 
-    `url` is the broker's, or None for a node's embedded broker; `options` are further keys of the [mqtt] table. The gate
+    `url` is the broker's, or None for a node's embedded broker; `options` are more keys of [mqtt]. The gate
     listens on a thread of its own and reconnects by itself, so reading it never blocks, from plain or async code.
     """
 
@@ -72,7 +72,7 @@ class Gate:
         thread.start()
         self._running.callback(loop.close)
         self._running.callback(thread.join)
-        self._running.callback(loop.call_soon_threadsafe, task.cancel)
+        self._running.callback(lambda: loop.call_soon_threadsafe(task.cancel))
         return self
 
     def __exit__(self, *_: object) -> None:

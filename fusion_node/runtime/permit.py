@@ -13,7 +13,7 @@ import msgspec
 
 from fusion_node.errors import unknown
 from fusion_node.messages import Decision
-from fusion_node.runtime.topics import QUIET_S, Ping, Pong, Status, Topics
+from fusion_node.runtime.topics import QUIET_S, Ping, Pong, Status, Topics, parse
 
 DRIFT = 0.001  # allowance for clocks that run at different rates: twice the most that NTP slews
 PONG_LASTS_S = 3.0
@@ -56,25 +56,23 @@ class Permit:
         return self._topics.ping, msgspec.json.encode(Ping(self._id, now_s))
 
     def hear(self, topic: str, payload: bytes, retained: bool, now_s: float) -> None:
-        zone = self._zones.get(topic)
-        try:
-            if zone and retained:
+        if zone := self._zones.get(topic):
+            decision = parse(payload, Decision)
+            if retained:
                 self._grants[zone] = refusal(f"{zone}: retained decision")
-            elif zone:
-                self._decision(zone, msgspec.json.decode(payload, type=Decision), now_s)
-            elif topic == self._topics.status:
-                self._status(msgspec.json.decode(payload, type=Status), now_s)
-            elif not retained:
-                self._pong(msgspec.json.decode(payload, type=Pong), now_s)
-        except (ValueError, msgspec.DecodeError, RecursionError):
-            if zone:
+            elif decision is None or decision.zone != zone or (decision.go and decision.reason != "clear"):
                 self._grants[zone] = refusal(f"{zone}: malformed decision")
+            else:
+                self._decision(zone, decision, now_s)
+        elif topic == self._topics.status:
+            if status := parse(payload, Status):
+                self._status(status, now_s)
+        elif not retained and (pong := parse(payload, Pong)):
+            self._pong(pong, now_s)
         until_s, reason, _ = min(self._grants.values())
         self.grant = Grant(until_s, reason, min(grant.safe_m_s for grant in self._grants.values()))
 
     def _decision(self, zone: str, decision: Decision, now_s: float) -> None:
-        if decision.zone != zone or (decision.go and decision.reason != "clear"):
-            raise ValueError("it contradicts itself or its topic")
         if decision.boot.startswith("replay"):
             if self._boot is None:
                 self._grants[zone] = refusal(f"{zone}: only replayed decisions")

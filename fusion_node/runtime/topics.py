@@ -1,12 +1,14 @@
 """A node's topics, and what travels on them besides decisions. docs/messages.md is the reference."""
 
 import re
-from typing import Literal
+from typing import Literal, TypeVar
 
 import msgspec
 
 from fusion_node.errors import InputError
 from fusion_node.messages import Reason
+
+T = TypeVar("T")
 
 QUIET_S = 1.5  # a live node is heard several times within this
 
@@ -28,6 +30,14 @@ class Topics:
 
     def receipt(self, zone: str) -> str:
         return f"{self._root}/{_level(zone)}/receipt"
+
+
+def parse(payload: bytes, kind: type[T]) -> T | None:
+    """The message, or None if it is no well-formed `kind`."""
+    try:
+        return msgspec.json.decode(payload, type=kind)
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        return None
 
 
 def _level(name: str) -> str:
@@ -73,7 +83,7 @@ class SensorStatus(msgspec.Struct, kw_only=True):
     hint: str | None = None  # from the decoder
 
 
-class Status(msgspec.Struct, kw_only=True, omit_defaults=True):
+class Status(msgspec.Struct, kw_only=True):
     state: Literal["online", "offline"]
     boot: str = ""
     settings_hash: str = ""

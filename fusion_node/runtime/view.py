@@ -5,12 +5,10 @@ with View("robot") as view:
 """
 
 import asyncio
-import contextlib
 import math
 import time
 from typing import NoReturn, Self
 
-import msgspec
 from rich.console import Console, Group
 from rich.live import Live
 from rich.table import Table
@@ -18,7 +16,7 @@ from rich.text import Text
 
 from fusion_node.messages import Decision
 from fusion_node.runtime.client import Client, as_settings, keep_connected, login
-from fusion_node.runtime.topics import QUIET_S, Status, Topics
+from fusion_node.runtime.topics import QUIET_S, Status, Topics, parse
 from fusion_node.settings import Mqtt
 
 BAR_CELLS = 20
@@ -146,11 +144,10 @@ async def follow(broker: Mqtt | str | None, name: str, view: View) -> NoReturn:
     login(mqtt)
 
     def hear(topic: str, payload: bytes, retained: bool) -> None:
-        with contextlib.suppress(ValueError, msgspec.DecodeError, RecursionError):
-            if topic == topics.status:
-                view.status = msgspec.json.decode(payload, type=Status)
-            elif not retained:
-                view.show(msgspec.json.decode(payload, type=Decision))
+        if topic == topics.status:
+            view.status = parse(payload, Status)
+        elif not retained and (decision := parse(payload, Decision)):
+            view.show(decision)
 
     async def session(client: Client) -> None:
         await client.listen([topics.status, topics.decisions], hear)

@@ -1,4 +1,4 @@
-"""The [mqtt] table: where the broker is, and how to log in. No message from here repeats the URL: it may hold a password."""
+"""The [mqtt] table: where the broker is, and how to log in. No error repeats the URL, which may hold a password."""
 
 import re
 from pathlib import Path
