@@ -2,7 +2,7 @@
 
 import csv
 import datetime
-import re
+import os
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain, islice
@@ -11,19 +11,18 @@ from typing import TextIO
 
 from fusion_node.errors import InputError, unknown
 from fusion_node.tables.cells import key, number_reader, split_unit
+from fusion_node.tables.labelled import STAMP, find_labels, split_labelled
 from fusion_node.tables.layout import find_header, find_separator, split_spaces
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 SAMPLE_ROWS = 1000
 MAX_LINE = 1_000_000
 
-_MONITOR_STAMP = re.compile(r"\d\d:\d\d:\d\d[.:]\d+ -> ")  # the Arduino Serial Monitor's
-
 Numbered = Iterator[tuple[int, list[str]]]
 
 
 class Table:
-    """`rows` runs once, leaves out blank rows, and pads short ones. A row with extra cells stays longer than `header`."""
+    """`rows` runs once, leaves out blank rows, and pads short ones. A row with extra cells stays too long."""
 
     def __init__(self, path: Path, source: Numbered, expect: Collection[str], separator: str, decimal: str | None):
         self.path = path
@@ -84,20 +83,24 @@ def read_table(
         yield _read_sheet(path, expect, sheet, decimal)
         return
     with path.open(encoding=encoding, errors=errors, newline="") as file:
-        lines = read_lines(path, file)
+        lines = _read_lines(path, file)
         head = list(islice(lines, SAMPLE_ROWS))
-        stamped = sum(bool(_MONITOR_STAMP.match(line)) for line in head) * 4 > len(head)
-        separator = find_separator([line.partition(" -> ")[2] for line in head] if stamped else head)
         lines = chain(head, lines)
-        if stamped:
-            lines = (line.replace(" -> ", separator, 1) for line in lines)
-        table = Table(path, _split(path, lines, separator), expect, separator, decimal)
+        if labels := find_labels(head):
+            table = Table(path, split_labelled(lines, labels), labels, "", decimal)
+            table.has_header = False
+        else:
+            stamped = sum(bool(STAMP.match(line)) and " -> " in line for line in head) * 4 > len(head)
+            separator = find_separator([line.partition(" -> ")[2] for line in head] if stamped else head)
+            if stamped:
+                lines = (line.replace(" -> ", separator, 1) for line in lines)
+            table = Table(path, _split(path, lines, separator), expect, separator, decimal)
         if size := path.stat().st_size:
-            table.share_read = lambda: file.buffer.tell() / size
+            table.share_read = lambda: os.lseek(file.fileno(), 0, os.SEEK_CUR) / size
         yield table
 
 
-def read_lines(path: Path, file: TextIO) -> Iterator[str]:
+def _read_lines(path: Path, file: TextIO) -> Iterator[str]:
     try:
         while line := file.readline(MAX_LINE):
             if len(line) == MAX_LINE:
@@ -130,7 +133,7 @@ def _read_sheet(path: Path, expect: Collection[str], name: str | None, decimal: 
     from python_calamine import CalamineError, CalamineWorkbook
 
     def read(name: str) -> Table | None:
-        sheet = workbook.get_sheet_by_name(name)
+        sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
         if sheet.start is None or sheet.end is None:
             return None
         rows = ([_text(cell) for cell in row] for row in sheet.iter_rows())
@@ -141,7 +144,7 @@ def _read_sheet(path: Path, expect: Collection[str], name: str | None, decimal: 
 
     try:
         with path.open("rb") as file:
-            workbook = CalamineWorkbook.from_filelike(file, load_merged_cells=False)
+            workbook = CalamineWorkbook.from_filelike(file)
         if name is not None and name not in workbook.sheet_names:
             raise InputError(f"{path}: {unknown('sheet', name, workbook.sheet_names)}")
         tables = list(filter(None, map(read, [name] if name else workbook.sheet_names)))

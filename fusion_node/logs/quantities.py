@@ -1,0 +1,142 @@
+"""Cells as metres, or metres a second. A wrong unit can turn a wall into open space, so none is guessed.
+
+A unit in the cell beats one in the header, which beats `--unit`, which beats the sensor's. With none, it is metres,
+unless the values make that doubtful.
+"""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from statistics import median
+
+from fusion_node.errors import InputError
+from fusion_node.logs.log import METRES, Log
+from fusion_node.settings import Sensor
+from fusion_node.tables import MISSING, Table, key, split_unit
+from fusion_node.tables.cells import UNITS
+
+Reader = Callable[[str], float | None]  # None for a cell that holds nothing; raises ValueError
+
+METRES_A_SECOND = {"m/s": 1.0, "cm/s": 0.01, "mm/s": 0.001, "km/h": 1 / 3.6, "mph": 0.44704}
+NO_ECHO = ("outofrange", "noecho", "notarget")
+
+_WITH_UNIT = re.compile(r"\s*(.*[\d.])\s*([^\W\d][\w/]*)\s*")
+
+
+def cell_reader(table: Table, unit: str, scales: dict[str, float], codes: frozenset[float] = frozenset()) -> Reader:
+    """Read cells whose unit is `unit` unless they name another. `codes` mean no target."""
+    number, scale = table.number, scales[unit]
+    divisor = round(1 / scale) if scale in (0.01, 0.001) else 1 / scale  # so that 57 cm is exactly 0.57
+
+    def read(cell: str) -> float | None:
+        try:
+            value = number(cell)
+        except InputError:
+            raise
+        except ValueError:
+            if cell.strip().lower() in MISSING:
+                return None
+            if scales is METRES and key(cell) in NO_ECHO:
+                return math.inf
+            text, own_unit = _split(cell)
+            if own_unit not in scales:
+                raise
+            value = number(text)
+            if own_unit != unit:
+                return value * scales[own_unit]
+        return math.inf if value in codes else value / divisor
+
+    return read
+
+
+def distance_reader(
+    log: Log, table: Table, column: int, cells: list[str], name: str, sensor: Sensor, max_m: float
+) -> tuple[Reader, str]:
+    """A reader for the sensor's values in `column`, of which `cells` are the first, and their unit."""
+    title = table.header[column]
+    stated = split_unit(title)[1]
+    if key(title) == key(name) and (sensor.unit or log.options.unit or stated not in METRES):
+        stated = None  # as in `ultrasonic_m`, the one in the middle
+    if stated and stated not in METRES and not log.options.unit:
+        raise log.error(f"column {title!r}: {stated!r} is not a unit of distance; give --unit {'|'.join(METRES)}")
+    witnesses = {
+        "the cells": _unit_of_cells(cells),
+        "the header": stated if stated in METRES else None,
+        "--unit": log.options.unit,
+        "the settings": sensor.unit,
+    }
+    witness, unit = next(((who, unit) for who, unit in witnesses.items() if unit), (None, "m"))
+    # The settings' codes are in the sensor's unit, and in another could be true distances. 0 and -1 stay as they are.
+    ratio = METRES[sensor.unit or unit] / METRES[unit]
+    codes = {round(code * ratio, 9) if code > 0 else code for code in sensor.no_target}
+    read = cell_reader(table, unit, METRES, frozenset(codes.union(log.options.no_target or ())))
+    if witness is None:
+        _check_metres(log, title, echoes_of(read, cells), sensor, max_m)
+    source = f"as {witness} say{'s' * (not witness.endswith('s'))}" if witness else "as nothing says otherwise"
+    log.read_as.append(f"{name}: column {title!r}, in {unit} {source}")
+    return read, unit
+
+
+def truth_reader(log: Log, table: Table, column: int, cells: list[str], unit: str, echoes_m: list[float]) -> Reader:
+    """Truth without a unit is in metres or in the readings' `unit`: whichever agrees with the readings."""
+    title = table.header[column]
+    stated = _unit_of_cells(cells) or split_unit(title)[1]
+    if stated is None:
+        values = echoes_of(cell_reader(table, "m", METRES), cells)
+        ratio = median(echoes_m) / median(values) if values and echoes_m else 1.0
+        stated = min(("m", unit), key=lambda option: abs(math.log(ratio / METRES[option])))
+    if stated not in METRES:
+        raise log.error(f"column {title!r}: {stated!r} is not a unit of distance")
+    log.read_as.append(f"truth: column {title!r}, in {stated}")
+    return cell_reader(table, stated, METRES)
+
+
+def speed_reader(log: Log, table: Table, column: int) -> Reader:
+    title = table.header[column]
+    unit = split_unit(title)[1] or "m/s"
+    unit = "m/s" if unit == "ms" else unit  # `speed_ms`
+    if unit not in METRES_A_SECOND:
+        raise log.error(f"column {title!r}: {unit!r} is none of the units of speed, {', '.join(METRES_A_SECOND)}")
+    log.read_as.append(f"speed: column {title!r}, in {unit}")
+    return cell_reader(table, unit, METRES_A_SECOND)
+
+
+def fixed_truth_m(log: Log, text: str) -> float | None:
+    """The distance in `--truth 2.5m`, or None if `text` is not one."""
+    number, unit = _split(text)
+    try:
+        distance_m = float(number) * METRES[unit or "m"]
+    except (ValueError, KeyError):
+        return None
+    log.read_as.append(f"truth: {distance_m:g} m throughout")
+    return distance_m
+
+
+def echoes_of(read: Reader, cells: list[str]) -> list[float]:
+    values = []
+    for cell in cells:
+        with suppress(ValueError):
+            values.append(read(cell))
+    return [value for value in values if value and 0 < value < math.inf]
+
+
+def _split(cell: str) -> tuple[str, str | None]:
+    match = _WITH_UNIT.fullmatch(cell[:100])
+    return (match[1], UNITS.get(match[2].lower(), match[2])) if match else (cell, None)
+
+
+def _unit_of_cells(cells: list[str]) -> str | None:
+    commonest = Counter(_split(cell)[1] for cell in cells).most_common(1)
+    return commonest[0][0] if commonest and commonest[0][0] in METRES else None
+
+
+def _check_metres(log: Log, title: str, echoes_m: list[float], sensor: Sensor, max_m: float) -> None:
+    far = [value for value in echoes_m if value > max(2 * max_m, 10)]
+    # One far value over and over is a code for no target. That alone gives no GO, except with start_open.
+    if len(far) > 0.6 * len(echoes_m) and (len(set(far)) > 1 or (sensor.start_open and len(far) == len(echoes_m))):
+        raise log.error(
+            f"column {title!r} names no unit, and values such as {median(far):g} are too far to be metres; "
+            "give --unit cm, mm, in or m, or set the sensor's `unit`"
+        )

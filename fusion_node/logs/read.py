@@ -1,0 +1,73 @@
+"""Any log but the node's own recordings, as a stream of events and truths. Bad input raises InputError as it is met."""
+
+import math
+from array import array
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from fusion_node.core.events import Event
+from fusion_node.logs.bags import is_bag, read_bag
+from fusion_node.logs.log import Log, LogOptions, Truth, assign
+from fusion_node.logs.plain import read_plain
+from fusion_node.logs.raw import is_binary, read_raw
+from fusion_node.settings import Sensor, Settings, Setup, Zone
+from fusion_node.tables import WORKBOOKS
+
+__all__ = ["Columns", "Log", "LogOptions", "Truth", "lone_sensor", "read_columns", "read_log"]
+
+ANY_REACH_M = 12.0  # for judging units without a model: about the farthest that hobby sensors see
+
+
+class Columns(NamedTuple):
+    time_s: NDArray[np.float64]
+    distance_m: NDArray[np.float64]  # as logged, with no span applied: inf for a no-target code
+    truth_m: NDArray[np.float64]  # nan where there is none
+    log: Log  # for its `read_as` and `notes()`
+
+
+def lone_sensor(stop_m: float, model: str | None = None, protocol: str | None = None) -> Settings:
+    """Settings for a log that comes without any."""
+    sensor = Sensor(zone="front", model=model, protocol=None if protocol == "text" else protocol)
+    return Settings(zones={"front": Zone(stop_m=stop_m)}, sensors={"sensor": sensor})
+
+
+def read_log(path: Path, setup: Setup, options: LogOptions | None = None, *, anonymous: bool = False) -> Log:
+    """`anonymous` says that the settings are `lone_sensor`'s, whose sensor takes whatever the log holds."""
+    log = Log(path, options or LogOptions())
+    log.items = _items(log, setup.settings, {name: model.max_m for name, model in setup.models.items()}, anonymous)
+    return log
+
+
+def read_columns(path: Path, options: LogOptions) -> Columns:
+    """One sensor's readings and their truth, with no settings."""
+    log = Log(path, options)
+    log.items = _items(log, lone_sensor(1e-6), {"sensor": ANY_REACH_M}, anonymous=True)
+    rows, truth_m = array("d"), math.nan
+    for item in log:
+        if isinstance(item, Truth):
+            truth_m = item.distance_m
+        elif isinstance(item.value, float):
+            rows.extend((item.time_s, item.value, truth_m))
+    if not rows:
+        raise log.error("holds no readings" + "".join(f"\n{note}" for note in log.notes()))
+    time_s, distance_m, truths_m = np.array(rows).reshape(-1, 3).T.copy()
+    return Columns(time_s, distance_m, truths_m, log)
+
+
+def _items(log: Log, settings: Settings, max_m: dict[str, float], anonymous: bool) -> Iterator[Event | Truth]:
+    path, options = log.path, log.options
+    sensors = dict(settings.sensors)
+    for name, column in assign("--column", options.columns, "sensor", sensors).items():
+        sensors[name] = msgspec.structs.replace(sensors[name], column=column)
+    settings = msgspec.structs.replace(settings, sensors=sensors)
+    if is_bag(path):
+        return read_bag(log, settings)
+    said_to_be_text = path.suffix.lower() in WORKBOOKS or options.encoding != LogOptions.encoding
+    if options.protocol or (not said_to_be_text and is_binary(path)):
+        return read_raw(log, settings)
+    return read_plain(log, settings, max_m, anonymous)

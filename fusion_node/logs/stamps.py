@@ -1,0 +1,194 @@
+"""Which column of a table is time, and what its stamps mean in seconds.
+
+Numbers keep their origin. A time of day counts from the first midnight, and a date from 1970, as UTC if it has no zone.
+"""
+
+import datetime
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache
+from itertools import pairwise
+from statistics import median
+
+from fusion_node.errors import InputError
+from fusion_node.logs.log import PER_SECOND, Log
+from fusion_node.tables import Table, key, split_unit
+from fusion_node.tables.cells import UNITS
+
+Parser = Callable[[str], float]  # raises ValueError
+
+DAY_S = 86_400
+_NAMES = re.compile(r"t|ts|time.*|.*time|.*stamp|elapsed|epoch|clock|date|zeit|temps|tiempo")
+_CLOCK = re.compile(
+    r"\[?(?:(?P<date>.{6,30}?)[T ,_]+)?(?P<h>\d\d?):(?P<m>\d\d):(?P<s>\d\d)(?:[.,:](?P<part>\d+))?"
+    r" ?(?P<half>[ap]m)? ?(?:Z|UTC|GMT|(?P<zone_h>[-+]\d\d):?(?P<zone_m>\d\d)?)?\]?",
+    re.IGNORECASE,
+)
+_MINUTES = re.compile(r"(\d\d?):(\d\d[.,]\d+)")  # what a spreadsheet leaves of a time with milliseconds
+
+
+def find_column(table: Table, name: str) -> int | None:
+    """A column by name, or else by its number from 1."""
+    column = table.find(name)
+    if column is None and name.isdecimal() and 1 <= int(name) <= len(table.header):
+        return int(name) - 1
+    return column
+
+
+def find_time(log: Log, table: Table, taken: set[int]) -> int | None:
+    """The column of stamps, among those that are not `taken`."""
+    if name := log.options.time:
+        if (column := find_column(table, name)) is None:
+            raise log.error(f"--time: no column {name!r} among {', '.join(table.header)}")
+        return column
+    free = [column for column in range(len(table.header)) if column not in taken]
+    clocks = [column for column in free if _mostly(_CLOCK, cells_of(table, column))]
+    named = [
+        column
+        for column in free
+        if (_NAMES.fullmatch(split_unit(table.header[column])[0]) or UNITS.get(key(table.header[column])) in PER_SECOND)
+        and (numbers_of(table, column) or _mostly(_MINUTES, cells_of(table, column)))
+    ]
+    plainest = [column for column in named if split_unit(table.header[column])[0] in ("time", "t")]
+    if found := plainest or clocks or named:
+        return found[0]
+    if not table.has_header and len(free) > 1 and free[0] == 0 and not log.options.rate:
+        values = numbers_of(table, 0)
+        if len(values) > 2 and all(early < late for early, late in pairwise(values)):
+            return 0
+    return None
+
+
+def stamp_parser(log: Log, table: Table, column: int) -> Parser:
+    cells, title = cells_of(table, column), f"time: column {table.header[column]!r}"
+    if _mostly(_CLOCK, cells):
+        return _clock_parser(log, cells, title)
+    if _mostly(_MINUTES, cells):
+        log.read_as.append(f"{title}, minutes and seconds")
+        return _rolling(_minutes_s, 3600)
+    values = numbers_of(table, column)
+    if not values:
+        raise log.error(f"{title} holds {cells[0] if cells else ''!r}, which is not a time; give --time or --rate")
+    unit = _time_unit(log, table.header[column], values)
+    log.read_as.append(f"{title}, in {unit}")
+    number, per_second = table.number, PER_SECOND[unit]
+    if unit == "days":
+        log.clock = "day"
+        return lambda cell: round(number(cell) * DAY_S, 4)
+    if 1e9 < values[0] / per_second < 5e9:
+        log.clock = "date"
+    return number if unit == "s" else lambda cell: number(cell) / per_second
+
+
+def cells_of(table: Table, column: int) -> list[str]:
+    return [cell for row in table.sample if (cell := row[column].strip())]
+
+
+def _mostly(pattern: re.Pattern[str], cells: list[str]) -> bool:
+    return sum(bool(pattern.fullmatch(cell)) for cell in cells) * 2 > len(cells)
+
+
+def numbers_of(table: Table, column: int) -> list[float]:
+    values = []
+    for cell in cells_of(table, column):
+        try:
+            values.append(table.number(cell))
+        except InputError as error:
+            raise InputError(f"{table.path}: {error}") from None
+        except ValueError:
+            continue
+    return values
+
+
+def _time_unit(log: Log, title: str, values: list[float]) -> str:
+    stated = split_unit(title)[1] or UNITS.get(key(title))
+    if stated in PER_SECOND:
+        return stated
+    if log.options.time_unit:
+        return log.options.time_unit
+    step = median([late - early for early, late in pairwise(values) if late > early] or [1.0])
+    for unit in ("s", "ms", "us", "ns"):
+        if 1e9 < values[0] / PER_SECOND[unit] < 5e9 and 1e-4 < step / PER_SECOND[unit] <= 1:  # counted from 1970
+            return unit
+    if 30_000 < values[0] < 80_000 and step < 2e-5:  # a spreadsheet's serial date
+        return "days"
+    if 1e-4 < step <= 1 and stated in (None, "utc"):
+        return "s"
+    raise log.error(
+        f"time column {title!r} names no known unit, and moves in steps of {step:g}; "
+        f"give --time-unit {'ms' if step < 2000 else 'us'} (or one of {', '.join(PER_SECOND)})"
+    )
+
+
+def _clock_parser(log: Log, cells: list[str], title: str) -> Parser:
+    dates = {match["date"] for cell in cells if (match := _CLOCK.fullmatch(cell))}
+    day_first = _day_first(dates)
+    if day_first is None:  # no date, or one like 01/02/2024, which a replay can do without
+        log.clock = "day"
+        log.read_as.append(f"{title}, time of day")
+        return _rolling(lambda cell: _clock_s(cell)[1], DAY_S)
+    log.clock = "date"
+    log.read_as.append(f"{title}, date and time")
+
+    def parse(cell: str) -> float:
+        date, clock_s = _clock_s(cell)
+        return round(_date_s(date, day_first) + clock_s, 6)
+
+    return parse
+
+
+def _day_first(dates: set[str | None]) -> bool | None:
+    orders = set()
+    for date in filter(None, dates):
+        fields = re.fullmatch(r"(\d\d?)([./-])(\d\d?)\2\d{4}", date)
+        if fields and (fields[2] == "." or int(fields[1]) > 12):
+            orders.add(True)
+        elif int(fields[3]) > 12 if fields else re.match(r"\d{4}|.*[a-zA-Z]{3}.*\d{4}", date):
+            with suppress(ValueError):
+                _date_s(date, False)
+                orders.add(False)
+    return orders.pop() if len(orders) == 1 else None
+
+
+@lru_cache(maxsize=16)
+def _date_s(date: str | None, day_first: bool) -> float:
+    from dateutil.parser import parse
+
+    try:
+        day = parse(date or "", dayfirst=day_first, default=datetime.datetime(1970, 1, 1))
+    except OverflowError:
+        raise ValueError(date) from None
+    return day.replace(tzinfo=datetime.UTC).timestamp()
+
+
+def _clock_s(cell: str) -> tuple[str | None, float]:
+    match = _CLOCK.fullmatch(cell.strip())
+    if not match:
+        raise ValueError(cell)
+    date, hours, minutes, seconds, part, half, zone_h, zone_m = match.groups()
+    hour = int(hours) % 12 + 12 * (half.lower() == "pm") if half else int(hours)
+    whole_s = hour * 3600 + int(minutes) * 60 + int(seconds)
+    if zone_h:
+        whole_s -= int(zone_h) * 3600 + int(zone_h[0] + (zone_m or "0")) * 60
+    return date, whole_s + int(part) / 10 ** len(part) if part else float(whole_s)
+
+
+def _minutes_s(cell: str) -> float:
+    minutes, _, seconds = cell.partition(":")
+    return int(minutes) * 60 + float(seconds.replace(",", "."))
+
+
+def _rolling(parse: Parser, period_s: int) -> Parser:
+    """Count on past the end of a clock's period, by giving each stamp the turn that is nearest to the one before."""
+    last_s: float | None = None
+
+    def rolled(cell: str) -> float:
+        nonlocal last_s
+        time_s = parse(cell)
+        if last_s is not None:
+            time_s += period_s * round((last_s - time_s) / period_s)
+        last_s = time_s
+        return round(time_s, 6)
+
+    return rolled
