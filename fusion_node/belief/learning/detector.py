@@ -1,0 +1,123 @@
+"""A learned model as a detector: observed values in, masses on yes, no and both out.
+
+A "no" lets a robot drive, so it needs rows that name what was observed. Anything else is don't know: an unknown
+variable or value, a message that observes nothing, or a combination that rows allow only through their empty cells.
+
+Importing this module does not import numpy; making a detector does.
+"""
+
+from collections.abc import Mapping
+from functools import lru_cache
+
+from fusion_node.belief.classifier import YesNo
+from fusion_node.belief.learning.cells import Evidence, describe, evidence_of, mask_of, values_in, whole
+from fusion_node.belief.learning.model import LearnedModel, load_model
+from fusion_node.errors import InputError
+
+__all__ = ["LearnedDetector", "LearnedModel", "input_variables", "load_model"]
+
+DONT_KNOW = YesNo(0.0, 0.0, 1.0)
+YES_WORDS = frozenset({"yes", "y", "true", "t", "1"})
+NO_WORDS = frozenset({"no", "n", "false", "f", "0"})
+OBSTACLE_WORDS = frozenset({"obstacle", "blocked", "occupied", "stop"})
+CLEAR_WORDS = frozenset({"clear", "free", "none", "empty", "open", "go", "safe", "ok"})
+CACHE_SIZE = 4096
+ROWS_TRIED = 2000  # in the search for an observation that gives no
+
+
+def input_variables(model: LearnedModel) -> tuple[str, ...]:
+    return model.observed
+
+
+class LearnedDetector:
+    def __init__(self, model: LearnedModel, yes: str | None = None) -> None:
+        """`yes` lists the target's values that mean an obstacle, as `a|b`. It may be left out where that is plain."""
+        from fusion_node.belief.learning.reasoner import Reasoner
+
+        if model.caveat:
+            raise InputError(
+                f"this model cannot be a detector: {model.caveat}. Learn it again without --rule cover and --edge"
+            )
+        self._domains = {name: model.domains[name] for name in model.observed}
+        self._yes = _obstacle_mask(model, yes)
+        self._reasoner = Reasoner(model)
+        self._answer = lru_cache(CACHE_SIZE)(self._reason)
+        if not self._can_say_no():
+            raise InputError(
+                "this model can never say no: after no observation is its belief in a free way above 0.5. "
+                + (
+                    "Learn it again with --rule exact"
+                    if model.rule != "exact"
+                    else "It needs more, or less vague, rows"
+                )
+            )
+
+    def masses(self, observed: Mapping[str, object]) -> YesNo:
+        """What the model makes of values such as {"bumper": false, "floor": ["carpet", "tile"]}. Never raises."""
+        return self._assess(observed)[0]
+
+    def problem(self, observed: Mapping[str, object]) -> str | None:
+        """Why these values count as never seen. None if they were seen."""
+        return self._assess(observed)[1]
+
+    def _assess(self, observed: Mapping[str, object]) -> tuple[YesNo, str | None]:
+        try:
+            evidence = evidence_of(observed, self._domains)
+        except InputError as error:
+            return DONT_KNOW, str(error)
+        return self._answer(tuple(sorted(evidence.items())))
+
+    def _reason(self, items: tuple[tuple[str, int], ...]) -> tuple[YesNo, str | None]:
+        evidence = dict(items)
+        if not evidence:
+            return DONT_KNOW, f"nothing was observed; the model takes {', '.join(self._domains)}"
+        if not self._reasoner.root.naming(evidence).any():
+            return DONT_KNOW, f"no row of the table names {describe(evidence, self._domains)}"
+        yes = no = both = 0.0
+        for mask, mass in self._reasoner.masses(evidence).items():
+            if not mask & ~self._yes:
+                yes += mass
+            elif not mask & self._yes:
+                no += mass
+            else:
+                both += mass
+        return YesNo(yes, no, both), None
+
+    def _can_say_no(self) -> bool:
+        """Try what the heaviest rows observed, those that saw no obstacle first: as it stands, and made precise."""
+        root, model = self._reasoner.root, self._reasoner.model
+        rank = root.weights * (root.column(model.target) & self._yes == 0) if model.rule == "exact" else root.weights
+        for row in root.cells[(-rank).argsort(kind="stable")[:ROWS_TRIED]].tolist():
+            cells = dict(zip(self._domains, row, strict=False))
+            lowest = {name: mask & -mask for name, mask in cells.items()}
+            highest = {name: 1 << mask.bit_length() - 1 for name, mask in cells.items()}
+            if any(self._says_no(evidence) for evidence in (cells, lowest, highest)):
+                return True
+        return False
+
+    def _says_no(self, masks: Evidence) -> bool:
+        items = sorted((name, mask) for name, mask in masks.items() if mask != whole(self._domains[name]))
+        return self._answer(tuple(items))[0].decide() == "no"
+
+
+def _obstacle_mask(model: LearnedModel, yes: str | None) -> int:
+    domain = model.domains[model.target]
+    values = values_in(yes) if yes is not None else _plain_obstacle(model.target, frozenset(domain))
+    if not values:
+        raise InputError(
+            f'say which values of {model.target} mean an obstacle, as in yes = "{domain[-1]}"; '
+            f"they are {', '.join(domain)}"
+        )
+    mask = mask_of(values, domain, model.target)
+    if mask == whole(domain):
+        raise InputError(f"every value of {model.target} means an obstacle, so this model can never say no")
+    return mask
+
+
+def _plain_obstacle(target: str, values: frozenset[str]) -> frozenset[str]:
+    """The value that means an obstacle, if the names leave no doubt: yes in a column `clear` means the opposite."""
+    if values & OBSTACLE_WORDS and values <= OBSTACLE_WORDS | CLEAR_WORDS:
+        return values & OBSTACLE_WORDS
+    if target in OBSTACLE_WORDS and values <= YES_WORDS | NO_WORDS:
+        return values & YES_WORDS
+    return frozenset()
