@@ -10,6 +10,7 @@ from fusion_node.calibration.span import EVIDENCE
 from fusion_node.settings.model import Model
 
 GAP_M = 1.0
+COMMON = 0.01
 
 
 def advise(fit: Fit, scores: dict[str, Score]) -> list[str]:
@@ -37,6 +38,11 @@ def advise(fit: Fit, scores: dict[str, Score]) -> list[str]:
             advice.append(
                 f"Record {name} again, one log per condition: the share of {' and '.join(misfits)} readings "
                 "differs between its halves, so something changed along the way."
+            )
+        if (too_close := np.mean((rows.reading_m == -np.inf) & (rows.truth_m > model.min_m + UNSEEN_M))) > COMMON:
+            advice.append(
+                f"Check why {too_close:.0%} of {name} reads too close with nothing near: the node will want a longer "
+                "run of such readings before it stops. If the value means no echo, name it with --no-target."
             )
         if model.factories[name].ghost_persist >= MOST_GHOST_PERSIST:
             advice.append(

@@ -16,7 +16,7 @@ from fusion_node.settings.model import Factory, Model
 KINDS = ("no target", "short", "long")  # the ways in which a reading can miss
 MISS_M, MISS_SHARE = 0.15, 0.05  # short or long is by more than this, plus this share of the distance
 MAX_CELLS = 200
-RUN = 4  # errors come in runs, so about this many rows make one independent trial
+RUN = 2  # errors come in runs, so about this many rows make one independent trial
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,8 @@ class Score:
     def misfits(self) -> list[str]:
         """The kinds of miss that came more or less often than luck explains."""
         expected, happened = self.expected.mean(axis=0), self.happened.mean(axis=0)
-        allowed = 0.01 + 0.2 * expected + 3 * np.sqrt(RUN * np.maximum(expected, happened) / len(self.truth_m))
+        variance = (self.expected * (1 - self.expected)).mean(axis=0) * RUN / len(self.truth_m)
+        allowed = 0.02 + 0.1 * expected + 3 * np.sqrt(variance)
         return [kind for kind, off in zip(KINDS, np.abs(happened - expected) > allowed, strict=True) if off]
 
 

@@ -57,7 +57,8 @@ def fit_factories(name: str, rows: Rows, line: Line, model: Model, blind_m: Floa
     bias_m = np.where(near, np.maximum(bias_m, 0.0), bias_m)  # a short bias would put an object farther than it reads
     open_m = rows.reading_m[rows.truth_m > model.max_m]
     if far.any() and len(open_m) >= OPEN_ROWS:  # open space takes the figure at the far end
-        ghost[-1] = (np.sum(open_m < np.inf) + OPEN_ROWS * ghost[-1]) / (len(open_m) + OPEN_ROWS)
+        ghost[-1] = min((np.sum(open_m < np.inf) + OPEN_ROWS * ghost[-1]) / (len(open_m) + OPEN_ROWS), 0.5)
+    ghost = np.maximum(ghost, GHOST_FLOOR / (1 - np.minimum(dropout, MOST)))  # the floor is a share of all readings
 
     blind_too_close, blind_no_target = _blind_shares(blind_m, model)
     factory = Factory(
@@ -129,11 +130,12 @@ def _dropouts(rows: Rows, seen: Mask, at_m: Floats) -> tuple[Floats, tuple[float
 
 def _persistence(hits: Floats, trials: Floats, rates: Floats, prior: float) -> float:
     """The likeliest chance that a run goes on, given that it never counts as less than the row's own rate."""
-    hits, rates, trials = (column[trials > 0.01] for column in (hits, rates, trials))
+    per_mille = (1000 * rates).astype(int)  # rows with the same rate are weighed together
+    went_on, ended = (np.bincount(per_mille, trials * outcome, 1000) for outcome in (hits, 1 - hits))
 
     def likelihood(persist: float) -> float:
-        chances = np.maximum(rates, persist)
-        data = trials @ (hits * np.log(chances) + (1 - hits) * np.log1p(-chances))
+        chances = np.maximum(np.arange(1000) / 1000, persist)
+        data = np.sum(went_on * np.log(chances) + ended * np.log1p(-chances))
         return float(data + PRIOR_ROWS * (prior * np.log(persist) + (1 - prior) * np.log1p(-persist)))
 
     return max(range(1, int(100 * MOST) + 1), key=lambda percent: likelihood(percent / 100)) / 100
@@ -144,7 +146,7 @@ def _ghost_repeat(rows: Rows, ghostly: Floats) -> float:
     pairs = ghostly * echoes * _previous(rows, ghostly * echoes)
     same = np.abs(np.diff(np.where(echoes, rows.reading_m, 0.0), prepend=0.0)) <= SAME_M
     by_luck = 0.03
-    return round(float(np.clip(pairs @ same / (pairs.sum() + PRIOR_ROWS) - by_luck, 0, MOST_GHOST_REPEAT)), 2)
+    return round(float(np.clip(pairs[same].sum() / (pairs.sum() + PRIOR_ROWS) - by_luck, 0, MOST_GHOST_REPEAT)), 2)
 
 
 def _blind_shares(blind_m: Floats, model: Model) -> tuple[float, float]:

@@ -12,7 +12,7 @@ from scipy.special import ndtr
 from fusion_node.calibration.rows import Floats, Mask, Rows
 from fusion_node.calibration.span import Line
 
-ROUNDS = 60
+ROUNDS, SETTLED = 80, 2e-5  # it ends when a round changes the mean log-likelihood by less
 MAX_KNOTS = 12
 PRIOR_ROWS = 5.0
 MIN_NOISE_M = 0.002
@@ -86,6 +86,7 @@ def fit_mixture(rows: Rows, at_m: Floats, line: Line, min_m: float, max_m: float
 
     bias_m, noise_m, ghost = start_m, 0.02 + 0.01 * at_m, np.full(len(at_m), 0.1)
     tail, tail_scale, ghost_too_close, ghost_short = 0.05, 4.0, 0.1, 0.5
+    score = -np.inf
     for _ in range(ROUNDS):
         off_m, sd_m, ghost_chance = errors_m - knots.spread(bias_m), knots.spread(noise_m), knots.spread(ghost)
         squares = (off_m / sd_m) ** 2
@@ -103,6 +104,9 @@ def fit_mixture(rows: Rows, at_m: Floats, line: Line, min_m: float, max_m: float
         total = core + wide + ghost_chance * stray
         core, wide = core / total * ~too_close, wide / total * ~too_close
         ghostly = ghost_chance * stray / total
+        before, score = score, float(np.log(total).mean())
+        if abs(score - before) < SETTLED:
+            break
 
         weights = core + wide / tail_scale**2
         precision = weights / sd_m**2
@@ -114,9 +118,11 @@ def fit_mixture(rows: Rows, at_m: Floats, line: Line, min_m: float, max_m: float
         growth = (knots.gather(weights * squares) + np.minimum(typical, 2) ** 2) / (echoes + 1)
         noise_m = np.clip(noise_m * np.sqrt(growth), least_m, most_m)
         tail = float(np.clip((wide.sum() + 0.05 * 40) / (echoes.sum() + 40), 0.01, 0.3))
-        tail_scale = float(np.clip(np.sqrt((wide @ squares + 16 * PRIOR_ROWS) / (wide.sum() + PRIOR_ROWS)), 2.5, 8))
+        tail_scale = float(
+            np.clip(np.sqrt((np.sum(wide * squares) + 16 * PRIOR_ROWS) / (wide.sum() + PRIOR_ROWS)), 2.5, 8)
+        )
         ghost = knots.rate(ghostly, np.ones(len(rows)), ghost, rounds=1)
         in_span = ghostly[~too_close].sum()
         ghost_too_close = (ghostly[too_close].sum() + 0.02 * PRIOR_ROWS) / (ghostly.sum() + PRIOR_ROWS)
-        ghost_short = (ghostly @ (short / stray) + 0.5 * PRIOR_ROWS) / (in_span + PRIOR_ROWS)
+        ghost_short = (np.sum(ghostly * short / stray) + 0.5 * PRIOR_ROWS) / (in_span + PRIOR_ROWS)
     return Mixture(bias_m, noise_m, tail, tail_scale, ghost_too_close, ghost_short, ghostly)

@@ -18,6 +18,8 @@ EVIDENCE = 5  # rows that it takes to move an end of the span or to name a code
 EDGE_M = 0.02
 LOW_GHOST_M = 0.15  # a constant ghost up to here is an artefact of the sensor's own ping
 TAPE_M = 0.05  # the most that a taped distance is taken to be out by
+TAPE_SD_M = 0.02
+SCALE_SD = 0.02  # how far a sensor's scale is usually out
 
 
 @dataclass(frozen=True)
@@ -74,10 +76,15 @@ def without_tape_errors(rows: Rows, line: Line, judge_by: Mask) -> Rows:
         return rows
     distances_m = np.array([rows.truth_m[stand][0] for stand in stands])
     offsets_m = np.array([np.median(rows.reading_m[stand & follows]) for stand in stands]) - distances_m
-    # Least squares with a leash on the slope: tapes err by some 2 cm, and scales by some 1%.
-    centred_m = distances_m - distances_m.mean()
-    slope = centred_m @ offsets_m / (centred_m @ centred_m + (0.02 / 0.01) ** 2 * (np.ptp(offsets_m) < 2 * TAPE_M))
-    errors_m = np.clip(offsets_m - offsets_m.mean() - np.nan_to_num(slope) * centred_m, -TAPE_M, TAPE_M)
+    # The line goes through the stands that a tape error can explain, and tilts only on good evidence.
+    scatter_m = np.array([np.std(rows.reading_m[stand & follows]) for stand in stands])
+    design, errors_m = np.column_stack([np.ones(len(stands)), distances_m]), np.zeros(len(stands))
+    for _ in range(10):
+        weighted = design.T / (TAPE_SD_M**2 + scatter_m**2 + errors_m**2 / 4)
+        errors_m = offsets_m - design @ np.linalg.solve(
+            weighted @ design + np.diag([0, SCALE_SD**-2]), weighted @ offsets_m
+        )
+    errors_m = np.clip(errors_m, -TAPE_M, TAPE_M)
     truth_m = rows.truth_m.copy()
     for stand, error_m in zip(stands, errors_m, strict=True):
         truth_m[stand] += error_m
@@ -197,17 +204,15 @@ def _low_codes(reading_m: Floats, truth_m: Floats, min_m: float, max_m: float, h
     values_m, counts = np.unique(reading_m[np.isfinite(reading_m) & (reading_m <= 0)].round(6), return_counts=True)
     open_space = truth_m > max_m
     in_span = (truth_m >= min_m) & ~open_space
-    has_other = (np.isposinf(reading_m) | _among(reading_m, high_codes)).sum() >= EVIDENCE
+    other = np.isposinf(reading_m) | _among(reading_m, high_codes) | (open_space & (reading_m > max_m))
     codes = []
     for value_m in values_m[counts >= 0.05 * counts.sum()]:
         read = _among(reading_m, [value_m])
-        if open_space.sum() >= 4 * EVIDENCE:
-            is_code = read[open_space].mean() > 0.3
-        else:  # it must come with a target in plain view, and the sensor must have no other way to say "no echo"
-            blind = read[truth_m < min_m]
-            only_near = blind.size >= EVIDENCE and blind.mean() > 0.5 and read[in_span].mean() < 0.01
-            is_code = read[in_span].sum() >= 3 and not has_other and not only_near
-        if is_code:
+        in_the_open = read[open_space].sum() >= max(EVIDENCE, 0.3 * open_space.sum())
+        # Failing that, it must come with a target in plain view, from a sensor with no other way to say "no echo".
+        blind = read[truth_m < min_m]
+        mostly_near = blind.size >= EVIDENCE and blind.mean() > 0.5
+        if in_the_open or (read[in_span].sum() >= 3 and other.sum() < EVIDENCE and not mostly_near):
             codes.append(float(value_m) + 0.0)
     return codes
 

@@ -17,8 +17,9 @@ def period_s(rows: Rows) -> float:
         return np.nan
     median_s = float(np.median(steps_s))
     mean_s = float(steps_s[steps_s <= max(GAP_S, 5 * median_s)].mean())
-    # Coarse stamps and batched delivery spoil the median; a few lost rows spoil the mean.
-    return (median_s if abs(median_s - mean_s) < 0.15 * mean_s else mean_s) or np.nan
+    usual_s = float(steps_s[steps_s <= 1.5 * median_s].mean())
+    # Coarse stamps and batched delivery spoil the usual step; a few lost rows spoil the mean.
+    return (usual_s if abs(usual_s - mean_s) < 0.15 * mean_s else mean_s) or np.nan
 
 
 def refresh_s(rows: Rows, period_s: float) -> float:

@@ -1,3 +1,227 @@
+"""`calibrate` learns a sensor model from logs or a live sensor, and `models` shows the built-in ones."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
+from typer import Argument, Option
+
+from fusion_node.cli import options
+from fusion_node.errors import InputError, unknown
+
+if TYPE_CHECKING:
+    from fusion_node.calibration.sources import Source
+    from fusion_node.calibration.study import Study
+    from fusion_node.settings import Sensor
 
 app = typer.Typer()
+
+Logs = Annotated[
+    list[str] | None,
+    Argument(
+        metavar="[GROUP=]LOG[@DISTANCE]...",
+        help="A log with a truth column, a file taken at a taped distance (wall.csv@1.5, sky.csv@open), or a folder.",
+        show_default=False,
+    ),
+]
+
+
+@app.command()
+def calibrate(
+    out: Annotated[Path, Option(metavar="MODEL.toml", help="The model file to write.")],
+    logs: Logs = None,
+    column: Annotated[str | None, Option(metavar="NAME", help="The sensor's column, label or ROS topic.")] = None,
+    truth: Annotated[str | None, Option(metavar="COLUMN", help="The true distances, or one such as 2.5m.")] = None,
+    from_names: Annotated[
+        bool,
+        Option("--truth-from-names", help="Each file's name holds its distance: 2-5.txt, wall_150cm.csv, open.csv."),
+    ] = False,
+    model: Annotated[
+        str | None,
+        Option(metavar="NAME", help="The model to assume where the logs are silent. Default: the protocol's."),
+    ] = None,
+    min_m: Annotated[float | None, Option(metavar="M", help="The start of the span, if you know it.")] = None,
+    max_m: Annotated[float | None, Option(metavar="M", help="The end of the span, if you know it.")] = None,
+    report: Annotated[Path | None, Option(metavar="FILE.html", help="Write the self-check with plots.")] = None,
+    as_json: Annotated[bool, Option("--json", help="Print the model, self-check and advice as JSON.")] = False,
+    port: Annotated[str | None, Option(metavar="PORT", help="Guided mode: record the sensor on this port.")] = None,
+    baud: Annotated[int | None, Option(metavar="N", min=50, help="Guided mode: the port's speed.")] = None,
+    config: Annotated[
+        Path | None, Option(metavar="FILE", help="Guided mode: record a sensor of these settings, named by --column.")
+    ] = None,
+    at: Annotated[
+        list[str] | None, Option(metavar="DISTANCE", help="Guided mode: a distance to ask for. May be repeated.")
+    ] = None,
+    seconds: Annotated[float, Option(metavar="N", help="Guided mode: how long to record each distance.")] = 15.0,
+    unit: options.Unit = None,
+    no_target: options.NoTarget = None,
+    protocol: options.Protocol = None,
+    time: options.Time = None,
+    time_unit: options.TimeUnit = None,
+    rate: options.Rate = None,
+    allow_backwards: options.AllowBackwards = False,
+    sector: options.Sector = None,
+    sheet: options.Sheet = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = "utf-8-sig",
+) -> None:
+    """Learn how a sensor errs, from logs with true distances or live, and write a model with one factory per log."""
+    from msgspec.structs import replace
+
+    from fusion_node.calibration.modelfile import to_toml
+    from fusion_node.calibration.report import write_report
+    from fusion_node.calibration.sources import find_sources, read_groups
+    from fusion_node.calibration.study import study
+    from fusion_node.logs.log import LogOptions
+    from fusion_node.outfile import replacing
+    from fusion_node.settings import load_model
+
+    if sum(map(bool, (logs, port, config))) != 1:
+        raise InputError("give logs to learn from, or else one of --port and --config to record a live sensor")
+    if logs and (at or baud):
+        raise InputError("--at and --baud are for a live sensor; give a file's distance as FILE@1.5")
+    if truth and from_names:
+        raise InputError("give --truth or --truth-from-names, not both")
+    for option, end_m in (("--min-m", min_m), ("--max-m", max_m)):
+        if end_m is not None and not 0 <= end_m <= 1000:
+            raise InputError(f"{option}: {end_m:g} is not between 0 and 1000 m")
+    if report and report.resolve() == out.resolve():
+        raise InputError(f"{out}: --out and --report name the same file")
+
+    sources = find_sources(logs or [], from_names)
+    inputs = [source.path for source in sources] + [Path(name) for name in (config, model) if name]
+    with replacing(out, inputs=inputs) as draft:
+        if logs:
+            base = load_model(model or _model_of(protocol, unit))
+            how = LogOptions(
+                columns=[f"sensor={column}"] if column else None,
+                truths=[truth] if truth else None,
+                unit=unit,
+                no_target=no_target,
+                time=time,
+                time_unit=time_unit,
+                rate=rate,
+                allow_backwards=allow_backwards,
+                protocol=protocol,
+                sectors=sector,
+                sheet=sheet,
+                decimal=decimal,
+                encoding=encoding,
+            )
+            if no_target and 0 in no_target:  # the one code that is the same in every unit
+                base = replace(base, no_target_m=(*base.no_target_m, 0.0))
+        else:
+            given = {"port": port, "protocol": protocol, "unit": unit, "baud": baud, "label": column}
+            sensor = _live_sensor(config, column, given | {"no_target": no_target})
+            known = model or _model_of(sensor.protocol, sensor.unit, sensor)
+            base, how = load_model(known), LogOptions()
+            sources = [_record(sensor, known, at, seconds, out)]
+            inputs.append(sources[0].path)
+        result = study(read_groups(sources, how, _note), base, min_m, max_m)
+        named = replace(result.fit.model, description=out.stem, source=_source(sources, model))
+        draft.write_text(to_toml(named), encoding="utf-8")
+        if report:
+            write_report(report, result, f"Calibration of {out.stem}", inputs)
+    if as_json:
+        print(result.as_json().decode())
+    else:
+        _show(result, out)
+
+
+@app.command()
+def models(name: Annotated[str | None, Argument(metavar="[NAME]", help="Print this model's file.")] = None) -> None:
+    """List the built-in sensor models, or print one to copy and edit."""
+    from fusion_node.settings.model import BUILT_IN, built_in_models, load_model
+
+    names = built_in_models()
+    if name is None:
+        rows = [
+            (name, f"{model.min_m:g} to {model.max_m:g}", f"{1 / model.period_s:.3g}", model.description)
+            for name, model in zip(names, map(load_model, names), strict=True)
+        ]
+        _print_table([("model", "span (m)", "Hz", "sensor"), *rows])
+    elif name in names:
+        print((BUILT_IN / f"{name}.toml").read_text(encoding="utf-8"), end="")
+    else:
+        raise InputError(unknown("model", name, names))
+
+
+def _model_of(protocol: str | None, unit: str | None, sensor: "Sensor | None" = None) -> str:
+    from fusion_node.settings import Sensor, codec_of
+
+    if sensor is None and protocol in (None, "text"):
+        return "generic"
+    try:
+        return codec_of(sensor or Sensor(zone="", protocol=protocol, unit=unit)).model  # type: ignore[arg-type]
+    except ValueError as error:
+        raise InputError(str(error)) from None
+
+
+def _live_sensor(config: Path | None, name: str | None, given: dict[str, object]) -> "Sensor":
+    import msgspec
+
+    from fusion_node.settings import Sensor, Settings
+    from fusion_node.tomlfile import read_toml
+
+    if config is None:
+        try:
+            return msgspec.convert({"zone": ""} | {key: value for key, value in given.items() if value}, Sensor)
+        except msgspec.ValidationError as error:
+            raise InputError(str(error).replace("`$.", "`--")) from None
+    sensors = read_toml(config, Settings).sensors  # not its models: the one to be made may be among them
+    if name is None and len(sensors) > 1:
+        raise InputError(f"{config}: has the sensors {', '.join(sensors)}; choose one with --column NAME")
+    name = name or next(iter(sensors))
+    if name not in sensors:
+        raise InputError(f"{config}: {unknown('sensor', name, sensors)}")
+    if (sensors[name].port or "sim://").startswith("sim://"):
+        raise InputError(f"{config}: sensors.{name} has no serial port; calibrate from a log of it")
+    return sensors[name]
+
+
+def _record(sensor: "Sensor", model: str, at: list[str] | None, seconds: float, out: Path) -> "Source":
+    from fusion_node.calibration import guided
+    from fusion_node.calibration.sources import Source, parse_distance
+    from fusion_node.settings import codec_of, load_model
+
+    if not 0 < seconds <= 3600:
+        raise InputError(f"--seconds: {seconds:g} is not between 0 and 3600")
+    distances_m = [parse_distance(text) for text in at] if at else guided.usual_distances_m(load_model(model))
+    try:
+        codec = codec_of(sensor)
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    path = guided.fresh_log_path(out)
+    guided.record(sensor.port or "", codec, sensor.baud, distances_m, seconds, path, _note)
+    return Source("guided", path, None)
+
+
+def _source(sources: Sequence["Source"], base: str | None) -> str:
+    files: dict[str, list[str]] = {}
+    for source in sources:
+        files.setdefault(source.group, []).append(source.path.name)
+    lines = [f"Recordings for {group}: {', '.join(names)}" for group, names in files.items()]
+    return "\n".join([*lines, f"Assumed: all else, from the {Path(base).name if base else 'default'} model."])
+
+
+def _show(result: "Study", out: Path) -> None:
+    from fusion_node.calibration.study import CHECK_HEADER, CHECK_NOTE
+
+    _print_table(result.findings())
+    print(f"\n{CHECK_NOTE}")
+    _print_table([CHECK_HEADER, *result.check_rows()])
+    if result.advice:
+        print("\nNext:", *(f"- {line}" for line in result.advice), sep="\n")
+    print(f'\nWrote {out}. To use it, set model = "{out.as_posix()}" in the sensor\'s table.')
+
+
+def _print_table(rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def _note(line: str) -> None:
+    print(line, file=sys.stderr)

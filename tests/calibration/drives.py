@@ -6,7 +6,9 @@ from random import Random
 import numpy as np
 from msgspec.structs import replace
 
+from fusion_node import Pipeline
 from fusion_node.calibration import Log
+from fusion_node.settings import Node, Sensor, Settings, Zone, resolve
 from fusion_simulators import PRESETS, SimulatedSensor
 
 
@@ -44,3 +46,27 @@ def taped(noise, distances_m, count=300, errors_m=None, seed=1):
         record(noise, [distance_m + error_m] * count, f"{seed}/{distance_m}")._replace(truth_m=distance_m)
         for distance_m, error_m in zip(distances_m, errors_m, strict=True)
     ]
+
+
+class Robot:
+    """A node with one sensor of `model`, fed at the model's own rate."""
+
+    def __init__(self, model, combination="same-mapping"):
+        self.model, self.time_s = model, 0.0
+        self.stop_m = max(0.5, model.min_m + 0.3)
+        zones, sensors = {"front": Zone(stop_m=self.stop_m)}, {"s": Sensor(zone="front")}
+        settings = Settings(node=Node(combination=combination), zones=zones, sensors=sensors)
+        self.pipeline = Pipeline(resolve(settings, models={"s": model}))
+
+    def goes(self, readings_m):
+        """Whether each reading left it at GO."""
+        answers = []
+        for reading_m in readings_m:
+            self.time_s += self.model.period_s
+            answers.append(self.pipeline.update("s", self.time_s, reading_m).go)
+        return answers
+
+
+def steady(distance_m, count):
+    """No two alike in a row, so that each is a fresh measurement."""
+    return [distance_m + 0.001 * (index % 2) for index in range(count)]

@@ -1,0 +1,160 @@
+"""The command's LOG arguments, `[GROUP=]PATH[@DISTANCE]`, read into named groups of logs.
+
+A log with a truth column is a group of its own. Files at taped distances are grouped by their folder.
+"""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from fusion_node.calibration.rows import Floats, Log
+from fusion_node.errors import InputError, unknown
+from fusion_node.logs.bags import is_bag
+from fusion_node.logs.log import METRES, LogOptions
+from fusion_node.logs.read import read_columns
+from fusion_node.logs.recording import is_recording, read_recording
+
+MAX_FILES = 1000
+FEW_FILES = 3
+OPEN = ("open", "inf")
+_UNITS = "|".join(sorted(METRES, key=len, reverse=True))
+_DISTANCE = re.compile(rf"(\d+(?:[.,]\d+)?|\.\d+) ?({_UNITS})?")
+_IN_NAME = re.compile(rf"(?<![a-z\d])(\d+(?:[-_.,]\d+)*)(?:[ _]?({_UNITS}))?(?![a-z\d])")
+
+Note = Callable[[str], None]
+
+
+class Source(NamedTuple):
+    group: str
+    path: Path
+    truth_m: float | None  # None if the log has its own
+
+
+def parse_distance(text: str) -> float:
+    """Metres from `1.5`, `150cm` or `open`."""
+    text = text.strip().lower()
+    if text in OPEN:
+        return math.inf
+    match = _DISTANCE.fullmatch(text)
+    if not match or re.search(r"[1-9]\d*,\d{3}(?!\d)", text):
+        raise InputError(f"{text!r} is not a distance; write it as 1.5, 150cm or open")
+    distance_m = round(float(match[1].replace(",", ".")) * METRES[match[2] or "m"], 6)
+    if distance_m > 1000:
+        raise InputError(f"{text!r} is beyond the limit of 1000 m")
+    return distance_m
+
+
+def distance_in_name(path: Path) -> float:
+    """The distance in a name such as `2-5.txt` (2.5 m), `wall_150cm.csv` or `open.csv`."""
+    name = (path.name if path.suffix[1:2].isdigit() else path.stem).lower()
+    found = _IN_NAME.findall(name)
+    found = [pair for pair in found if pair[1]] or found
+    if not found and set(re.findall("[a-z]+", name)).intersection(OPEN):
+        return math.inf
+    if len(found) != 1 or len(digits := re.split("[-_.,]", found[0][0])) > 2 or re.search(r"\d[-_]\d+[ _]?[cm]m", name):
+        raise InputError(f"{path}: its name does not hold exactly one distance; give it as {path}@1.5")
+    return parse_distance(".".join(digits) + found[0][1])
+
+
+def find_sources(arguments: Sequence[str], from_names: bool = False) -> list[Source]:
+    """A folder stands for its files, as one group."""
+    sources: list[Source] = []
+    alone: list[int] = []
+    for argument in arguments:
+        group, path, truth_m = _split(argument)
+        files = [path]
+        if path.is_dir() and not is_bag(path) and not is_recording(path):
+            files = sorted(file for file in path.iterdir() if file.is_file() and not file.name.startswith((".", "~$")))
+            group = group or path.resolve().name
+            if not files:
+                raise InputError(f"{path}: holds no files; name the folders that do, as in {path}/*")
+        for file in files:
+            own_m = distance_in_name(file) if from_names and truth_m is None else truth_m
+            if not group and own_m is None:
+                alone.append(len(sources))
+            sources.append(Source(group or (file.stem if own_m is None else _folder(file)), file, own_m))
+    if len(sources) > MAX_FILES:
+        raise InputError(f"{len(sources):,} logs are more than the limit of {MAX_FILES:,}")
+    seen = set()
+    for source in sources:
+        if (place := source.path.resolve()) in seen:
+            raise InputError(f"{source.path}: is given twice, and its rows would count double")
+        seen.add(place)
+    names = [source.group for source in sources]
+    for index in alone:  # logs that merely share a name stay apart
+        if names.count(names[index]) > 1:
+            sources[index] = sources[index]._replace(group=sources[index].path.as_posix())
+    return sources
+
+
+def read_groups(sources: Sequence[Source], options: LogOptions, note: Note) -> dict[str, list[Log]]:
+    groups: dict[str, list[Log]] = {}
+    for group, path, fixed_m in sources:
+        if is_recording(path):
+            time_s, reading_m = _recorded(path, options, note)
+            if fixed_m is None and options.truths:
+                fixed_m = parse_distance(options.truths[0])
+            truth_m = np.full(len(time_s), np.nan)
+        else:
+            own = options if fixed_m is None else replace(options, truths=None)
+            time_s, reading_m, truth_m, log = read_columns(path, own)
+            for line in log.notes():  # among many files, the examples under each heading would bury the result
+                note(f"{path}: {line if len(sources) <= FEW_FILES else line.splitlines()[0].rstrip(':')}")
+        if fixed_m is None and np.isnan(truth_m).all():
+            raise InputError(
+                f"{path}: has no true distances; give --truth COLUMN, {path}@1.5 for a taped one, or --truth-from-names"
+            )
+        if (truth_m < 0).any() and fixed_m is None:
+            note(f"{path}: {np.sum(truth_m < 0):,} rows have a negative true distance, and are left out")
+            truth_m[truth_m < 0] = np.nan
+        taped = "" if fixed_m is None else " of open space" if fixed_m == math.inf else f" at {fixed_m:g} m"
+        note(f"{path}: {len(time_s):,} readings{taped}, for {group}")
+        groups.setdefault(group, []).append(Log(time_s, reading_m, truth_m if fixed_m is None else fixed_m))
+    return groups
+
+
+def _split(argument: str) -> tuple[str, Path, float | None]:
+    """`=` and `@` may also be part of a file's name, so the reading that names an existing file wins."""
+    group, _, rest = argument.partition("=")
+    for name, text in [("", argument), *([(group, rest)] if rest else [])]:
+        if Path(text).exists():
+            return name, Path(text), None
+        file, _, distance = text.rpartition("@")
+        if file and Path(file).exists():
+            try:
+                return name, Path(file), parse_distance(distance)
+            except InputError as error:
+                raise InputError(f"{argument}: {error}") from None
+    raise InputError(f"{argument}: no such file")
+
+
+def _folder(file: Path) -> str:
+    return file.resolve().parent.name or "taped"
+
+
+def _recorded(path: Path, options: LogOptions, note: Note) -> tuple[Floats, Floats]:
+    """One sensor's readings from the node's own recording. Runs follow each other, with a break between."""
+    rows: dict[str, list[tuple[float, float]]] = {}
+    end_s = 0.0
+    for run in read_recording(path):
+        shift_s = None
+        for step in run.steps():
+            event = step.event
+            if event.kind == "reading" and isinstance(event.value, float):
+                shift_s = end_s + 60 - event.time_s if shift_s is None else shift_s
+                end_s = event.time_s + shift_s
+                rows.setdefault(event.name, []).append((end_s, event.value))
+        for line in run.notes:
+            note(f"{path}: {line}")
+    if not options.columns and len(rows) != 1:
+        raise InputError(f"{path}: holds the sensors {', '.join(rows) or '(none)'}; choose one with --column NAME")
+    sensor = options.columns[0] if options.columns else next(iter(rows))
+    if sensor not in rows:
+        raise InputError(f"{path}: {unknown('sensor', sensor, rows)}")
+    time_s, reading_m = np.array(rows[sensor]).T
+    return time_s, reading_m
