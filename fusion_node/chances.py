@@ -18,9 +18,12 @@ class Interval(NamedTuple):
     lower: Number
     upper: Number
 
+    def __str__(self) -> str:
+        return "[" + ", ".join(f"{end:.4g}" if isinstance(end, float) else str(end) for end in self) + "]"
+
 
 def chance(value: Number | str, place: str) -> Number:
-    """`value` checked to lie in 0..1. Floats stay floats; integers and text such as "3/4" or "0.75" become fractions."""
+    """`value` checked to lie in 0..1. Floats stay floats; integers and text like "3/4" or "0.75" become fractions."""
     try:
         if isinstance(value, str):
             if len(value) > MAX_TEXT or abs(int(value.lower().partition("e")[2] or 0)) > MAX_EXPONENT:
@@ -38,8 +41,8 @@ def chance(value: Number | str, place: str) -> Number:
 def distribution(values: Sequence[Number | str], place: str) -> tuple[Number, ...]:
     """Chances that add up to 1, within the rounding of typed decimals. One float among them makes all floats."""
     numbers = [chance(value, place) for value in values]
-    total = sum(numbers, Fraction(0))
-    if abs(total - 1) > SUM_TOLERANCE * 1.001:
+    total: Number = sum(numbers)
+    if abs(float(total) - 1) > SUM_TOLERANCE * 1.001:
         raise InputError(f'{place}: the chances add up to {float(total):.7g}, not 1; for a third, write "1/3"')
     if isinstance(total, float) and abs(total - 1) < 1e-12:
         return tuple(map(float, numbers))

@@ -6,7 +6,7 @@ Fractions in give fractions out.
 
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from fusion_node.belief.conflict import SAFE_TOTAL, TotalConflictError
 from fusion_node.chances import Interval, Number, chance
@@ -21,6 +21,20 @@ Answer = Literal["yes", "no", "dont_know"]
 
 # In floats, a mass this near one half is a tie that rounding has nudged.
 ABOVE_HALF = 0.5 + 1e-12
+
+
+def share_out(score: Any, ppv: Any, npv: Any) -> tuple[Any, Any, Any]:
+    """The masses on yes, no and both, for numbers or arrays."""
+    # Not 1 - yes - no, whose rounding could leave a certain source a trace of doubt, or a negative mass.
+    rest = 1 - score
+    return score * ppv, rest * npv, score * (1 - ppv) + rest * (1 - npv)
+
+
+def conjoin(first: tuple[Any, Any, Any], second: tuple[Any, Any, Any]) -> tuple[Any, Any, Any, Any]:
+    """The unnormalised combination's masses on yes, no, both and the empty set, for numbers or arrays."""
+    (yes1, no1, both1), (yes2, no2, both2) = first, second
+    yes, no = yes1 * (yes2 + both2) + both1 * yes2, no1 * (no2 + both2) + both1 * no2
+    return yes, no, both1 * both2, yes1 * no2 + no1 * yes2
 
 
 class YesNo(NamedTuple):
@@ -46,16 +60,17 @@ class YesNo(NamedTuple):
 
     def dempster(self, other: "YesNo") -> tuple["YesNo", Number]:
         """The masses of two independent sources together, and their conflict. TotalConflictError if that is 1."""
-        yes = self.yes * (other.yes + other.both) + self.both * other.yes
-        no = self.no * (other.no + other.both) + self.both * other.no
-        both = self.both * other.both
+        yes, no, both, conflict = conjoin(self, other)
         total = yes + no + both
         if not isinstance(total, Fraction) and total < SAFE_TOTAL:
-            exact, conflict = YesNo(*map(Fraction, self)).dempster(YesNo(*map(Fraction, other)))
+            exact, conflict = self._in_fractions().dempster(other._in_fractions())
             return YesNo(*map(float, exact)), float(conflict)
         if not total:
             raise TotalConflictError
-        return YesNo(yes / total, no / total, both / total), self.yes * other.no + self.no * other.yes
+        return YesNo(yes / total, no / total, both / total), conflict
+
+    def _in_fractions(self) -> "YesNo":
+        return YesNo(Fraction(self.yes), Fraction(self.no), Fraction(self.both))
 
 
 @dataclass(frozen=True)
@@ -92,9 +107,7 @@ class Classifier:
 
     def masses(self, score: Number | str) -> YesNo:
         """The masses for one score, the classifier's probability of yes."""
-        p = chance(score, "score")
-        # Not 1 - yes - no, whose rounding could leave a certain source a trace of doubt, or a negative mass.
-        return YesNo(p * self.ppv, (1 - p) * self.npv, p * (1 - self.ppv) + (1 - p) * (1 - self.npv))
+        return YesNo(*share_out(chance(score, "score"), self.ppv, self.npv))
 
     def batch(self, scores: "ArrayLike") -> "YesNoArray":
         """The masses for an array of scores of any shape, in floats."""

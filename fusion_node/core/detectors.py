@@ -10,6 +10,7 @@ import msgspec
 
 from fusion_node.belief.classifier import YesNo
 from fusion_node.belief.conflict import TotalConflictError
+from fusion_node.belief.learning.detector import LearnedDetector
 from fusion_node.core.events import Observation
 from fusion_node.errors import InputError, unknown
 from fusion_node.messages import Reason
@@ -22,6 +23,7 @@ class DetectorsState(msgspec.Struct):
     stale_s: dict[str, float] = {}  # when it times out unless it says anything
     fault_s: dict[str, float] = {}  # when it times out unless it gives a usable score; never after stale_s
     masses: dict[str, tuple[float, float, float]] = {}  # on yes, no and both, from its latest usable score
+    unseen: dict[str, str | None] = {}  # why a learned detector has never seen its latest values, if it has not
     alarm: str | None = None  # the detector behind a stop that those masses call for
 
 
@@ -29,6 +31,7 @@ class Detectors:
     def __init__(self, detectors: dict[str, Detector]) -> None:
         self._detectors = detectors
         self._classifiers = {name: each.classifier() for name, each in detectors.items() if each.model is None}
+        self._models = {name: LearnedDetector(d.learned, d.yes) for name, d in detectors.items() if d.learned}
         self.state = DetectorsState()
 
     def start(self, time_s: float) -> None:
@@ -49,6 +52,8 @@ class Detectors:
             state.fault_s[name] = state.stale_s[name]
             state.masses[name] = (float(masses.yes), float(masses.no), float(masses.both))
             state.alarm = self._alarm()
+            if isinstance(value, dict):
+                state.unseen[name] = self._models[name].problem(value)
 
     @property
     def deadline_s(self) -> float:
@@ -67,11 +72,20 @@ class Detectors:
             return "starting", next(name for name in self._detectors if name not in state.masses)
         return None if state.alarm is None else ("detected", state.alarm)
 
+    def why(self, name: str) -> str:
+        """The grounds for `detected`, in words, when the verdict names this detector."""
+        together = self.combined()
+        if together is None:
+            return "the detectors are in total conflict: one is certain of yes, another of no"
+        answer = "yes" if together.decide() == "yes" else "don't know"
+        unseen = self.state.unseen.get(name)
+        return f"the answer is {answer}: " + (unseen or f"belief {together.yes:.2f} in yes, {together.no:.2f} in no")
+
     def masses_of(self, name: str, value: float | Observation) -> YesNo | None:
         """What `value` from this detector says by itself. None if it is unusable."""
-        if isinstance(value, dict) or not 0 <= value <= 1:
-            return None
-        return self._classifiers[name].masses(float(value))
+        if isinstance(value, dict):
+            return self._models[name].masses(value) if name in self._models else None
+        return self._classifiers[name].masses(float(value)) if name in self._classifiers and 0 <= value <= 1 else None
 
     def combined(self) -> YesNo | None:
         """The latest masses of all the detectors together. None in total conflict."""

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from fusion_node.belief.classifier import Classifier
+from fusion_node.belief.learning.detector import LearnedDetector, LearnedModel, input_variables, load_model
 from fusion_node.settings.fields import Chance, Positive
 
 Count = Annotated[int, msgspec.Meta(ge=0)]
@@ -32,6 +33,8 @@ class Detector(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     npv: Chance | None = None
     confusion: Confusion | None = None
     model: str | None = None
+    yes: str | None = None  # the values of the model's target that mean an obstacle, as a|b
+    learned: LearnedModel | None = None  # the model itself, which `resolve` fills in
 
     def __post_init__(self) -> None:
         ways = [self.ppv is not None or self.npv is not None, self.confusion is not None, self.model is not None]
@@ -39,6 +42,8 @@ class Detector(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
             raise ValueError("give ppv and npv, or confusion = {tp, fp, tn, fn}, or a model: exactly one of the three")
         if self.model is not None:
             return
+        if self.yes is not None or self.learned is not None:
+            raise ValueError("yes belongs to a detector with a model")
         classifier = self.classifier()
         if classifier.no_below is None:
             raise ValueError(
@@ -62,8 +67,12 @@ class Detector(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def variables(self) -> tuple[str, ...]:
         """The variables that a resolved learned detector observes. Empty for one that takes a score."""
-        return ()
+        return () if self.learned is None else input_variables(self.learned)
 
     def resolve(self, folder: Path) -> "Detector":
         """This detector with any file it names read in, so that it stands alone."""
-        return self
+        if self.model is None:
+            return self
+        learned = self.learned or load_model(folder / self.model)
+        LearnedDetector(learned, self.yes)  # refuses a model that can overclaim, or never say no
+        return msgspec.structs.replace(self, learned=learned)
