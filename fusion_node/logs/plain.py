@@ -25,7 +25,7 @@ def read_plain(log: Log, settings: Settings, max_m: dict[str, float], anonymous:
         sheet=options.sheet,
         decimal=options.decimal,
         encoding=options.encoding,
-        errors="replace",  # noise on a serial line spoils that line only
+        captures=True,
     ) as table:
         log.share_read = table.share_read
         if table.sheet:

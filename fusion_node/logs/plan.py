@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from fusion_drivers.text import looks_like_distance
+from fusion_drivers.textline import Field
 from fusion_node.core.events import Kind
 from fusion_node.errors import unknown
 from fusion_node.logs import quantities
@@ -122,8 +124,13 @@ class Planner:
         if len(self.wanted) == 1 and not sensor.column:
             if (column := self._first_of(*VALUE)) is not None:
                 return {name: column}
-            if len(values) == 1 and (self.anonymous or not (self.table.has_header or sensor.label)):
+            if len(values) == 1 and (self.anonymous or self.table.header[values[0]].isdecimal()):
                 return {name: values[0]}
+            if (
+                not (self.table.has_header or sensor.label)
+                and len(likely := list(filter(self._like_distance, values))) == 1
+            ):
+                return {name: likely[0]}
         first = self.table.sample[len(self.table.sample) // 2]
         shown = ", ".join(
             f"{title!r} ({cell.strip()[:24]})" for title, cell in zip(self.table.header[:20], first, strict=False)
@@ -133,6 +140,11 @@ class Planner:
         )
         option = f"--column {name}=NAME" if len(self.wanted) > 1 else "--column NAME"
         raise self.log.error(f"cannot find the column {wanted} among {shown}; choose one with {option}")
+
+    def _like_distance(self, column: int) -> bool:
+        """Whether the `text` protocol would take this label of a capture for the distance."""
+        unit = cells_of(self.table, column)[0].partition(" ")[2]
+        return looks_like_distance(Field(self.table.header[column], 0.0, unit or None))
 
     def _sensor(self, name: str, column: int, rows: list[list[str]]) -> Source:
         sensor, units = self.settings.sensors[name], self.plan.units

@@ -11,6 +11,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from statistics import median
 
+from fusion_drivers.text import TIMEOUT_CODE
+from fusion_drivers.textline import parse_line
 from fusion_node.errors import InputError
 from fusion_node.logs.log import METRES, Log
 from fusion_node.settings import Sensor
@@ -20,14 +22,13 @@ from fusion_node.tables.cells import UNITS
 Reader = Callable[[str], float | None]  # None for a cell that holds nothing; raises ValueError
 
 METRES_A_SECOND = {"m/s": 1.0, "cm/s": 0.01, "mm/s": 0.001, "km/h": 1 / 3.6, "mph": 0.44704}
-NO_ECHO = ("outofrange", "noecho", "notarget")
 
 _WITH_UNIT = re.compile(r"\s*(.*[\d.])\s*([^\W\d][\w/]*)\s*")
 
 
-def cell_reader(table: Table, unit: str, scales: dict[str, float], codes: frozenset[float] = frozenset()) -> Reader:
-    """Read cells whose unit is `unit` unless they name another. `codes` mean no target."""
-    number, scale = table.number, scales[unit]
+def cell_reader(table: Table, unit: str, scales: dict[str, float], codes: dict[float, float] | None = None) -> Reader:
+    """Read cells whose unit is `unit` unless they name another. `codes` are values that stand for something else."""
+    number, scale, coded = table.number, scales[unit], codes or {}
     divisor = round(1 / scale) if scale in (0.01, 0.001) else 1 / scale  # so that 57 cm is exactly 0.57
 
     def read(cell: str) -> float | None:
@@ -38,15 +39,15 @@ def cell_reader(table: Table, unit: str, scales: dict[str, float], codes: frozen
         except ValueError:
             if cell.strip().lower() in MISSING:
                 return None
-            if scales is METRES and key(cell) in NO_ECHO:
-                return math.inf
+            if _is_fault(cell):
+                return math.nan
             text, own_unit = _split(cell)
             if own_unit not in scales:
                 raise
             value = number(text)
             if own_unit != unit:
                 return value * scales[own_unit]
-        return math.inf if value in codes else value / divisor
+        return coded[value] if value in coded else value / divisor
 
     return read
 
@@ -70,8 +71,11 @@ def distance_reader(
     witness, unit = next(((who, unit) for who, unit in witnesses.items() if unit), (None, "m"))
     # The settings' codes are in the sensor's unit, and in another could be true distances. 0 and -1 stay as they are.
     ratio = METRES[sensor.unit or unit] / METRES[unit]
-    codes = {round(code * ratio, 9) if code > 0 else code for code in sensor.no_target}
-    read = cell_reader(table, unit, METRES, frozenset(codes.union(log.options.no_target or ())))
+    no_target = [round(code * ratio, 9) if code > 0 else code for code in sensor.no_target]
+    codes = dict.fromkeys([*no_target, *(log.options.no_target or ())], math.inf)
+    if not table.has_header:  # a capture of a sketch's lines means what they would mean live
+        codes.setdefault(float(sensor.options.get("invalid", TIMEOUT_CODE)), math.nan)
+    read = cell_reader(table, unit, METRES, codes)
     if witness is None:
         _check_metres(log, title, echoes_of(read, cells), sensor, max_m)
     source = f"as {witness} say{'s' * (not witness.endswith('s'))}" if witness else "as nothing says otherwise"
@@ -120,6 +124,12 @@ def echoes_of(read: Reader, cells: list[str]) -> list[float]:
         with suppress(ValueError):
             values.append(read(cell))
     return [value for value in values if value and 0 < value < math.inf]
+
+
+def _is_fault(cell: str) -> bool:
+    """`timeout`, `out of range` and the like: invalid, as they are live."""
+    fields = parse_line(cell.strip()[:100].encode())
+    return len(fields) == 1 and math.isnan(fields[0].value)
 
 
 def _split(cell: str) -> tuple[str, str | None]:

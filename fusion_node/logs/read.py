@@ -20,6 +20,7 @@ from fusion_node.tables import WORKBOOKS
 
 __all__ = ["Columns", "Log", "LogOptions", "Truth", "lone_sensor", "read_columns", "read_log"]
 
+LONE = "main"  # the name of a sensor that has no settings
 ANY_REACH_M = 12.0  # for judging units without a model: about the farthest that hobby sensors see
 
 
@@ -33,7 +34,7 @@ class Columns(NamedTuple):
 def lone_sensor(stop_m: float, model: str | None = None, protocol: str | None = None) -> Settings:
     """Settings for a log that comes without any."""
     sensor = Sensor(zone="front", model=model, protocol=None if protocol == "text" else protocol)
-    return Settings(zones={"front": Zone(stop_m=stop_m)}, sensors={"sensor": sensor})
+    return Settings(zones={"front": Zone(stop_m=stop_m)}, sensors={LONE: sensor})
 
 
 def read_log(path: Path, setup: Setup, options: LogOptions | None = None, *, anonymous: bool = False) -> Log:
@@ -46,7 +47,7 @@ def read_log(path: Path, setup: Setup, options: LogOptions | None = None, *, ano
 def read_columns(path: Path, options: LogOptions) -> Columns:
     """One sensor's readings and their truth, with no settings."""
     log = Log(path, options)
-    log.items = _items(log, lone_sensor(1e-6), {"sensor": ANY_REACH_M}, anonymous=True)
+    log.items = _items(log, lone_sensor(1e-6), {LONE: ANY_REACH_M}, anonymous=True)
     rows, truth_m = array("d"), math.nan
     for item in log:
         if isinstance(item, Truth):

@@ -1,29 +1,25 @@
-"""Serial captures, such as `12:00:01.250 -> front: 52 cm, rear: 80 cm`, as a table with a column a label."""
+"""Serial captures, such as `12:00:01.250 -> front: 52 cm, rear: 80 cm`, as a table with a column a label.
+
+Lines are parsed as the `text` protocol parses them live.
+"""
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from fusion_node.tables.cells import UNITS
+from fusion_drivers.textline import LENGTH_UNITS, parse_line
 
 STAMP = re.compile(r"\[?((?:[\d./-]{8,10}[ T])?\d\d?:\d\d:\d\d(?:[.:]\d+)?)\]?\s*(?:->)?")
 TIME_LABEL = "stamp"
-
-_PAIR = re.compile(
-    r"""(?<!\w)([^\W\d][\w ()/]{0,40}?)"?\s*[:=]\s*"""
-    rf"((?:[-+]?(?:\d+\.?\d*|\.\d+|inf|nan)(?: ?(?:{'|'.join(UNITS)}))?|out of range|no echo)(?![\w.:/]))",
-    re.IGNORECASE,
-)
 
 
 def find_labels(lines: list[str]) -> list[str]:
     """The labels in use, if `lines` are labelled values."""
     parsed = [_parse(line) for line in lines if line.strip()]
-    labelled = [cells for cells in parsed if cells.keys() - {TIME_LABEL}]
     # `rate = 20` above a short table is a title, so labels must recur, and go on to the end.
-    counts = Counter(label for cells in labelled for label in cells)
+    counts = Counter(label for cells in parsed for label in cells)
     labels = [label for label, count in counts.items() if count > 1]
-    late = sum(bool(cells.keys() & set(labels) - {TIME_LABEL}) for cells in parsed[len(parsed) // 2 :])
+    late = sum(_has_any(cells, labels) for cells in parsed[len(parsed) // 2 :])
     return labels if late * 8 > len(parsed) else []
 
 
@@ -32,17 +28,25 @@ def split_labelled(lines: Iterable[str], labels: list[str]) -> Iterator[tuple[in
     yield 0, labels
     for number, line in enumerate(lines, 1):
         cells = _parse(line)
-        if cells.keys() & set(labels) - {TIME_LABEL}:
+        if _has_any(cells, labels):
             yield number, [cells.get(label, "") for label in labels]
         else:
             yield number, [*[""] * len(labels), line.strip()]
 
 
+def _has_any(cells: dict[str, str], labels: list[str]) -> bool:
+    return any(label in cells for label in labels if label != TIME_LABEL)
+
+
 def _parse(line: str) -> dict[str, str]:
     stamp = STAMP.match(line)
-    rest = line[stamp.end() if stamp else 0 :][:2000]
-    if ":" not in rest and "=" not in rest:
+    text = line[stamp.end() if stamp else 0 :].strip()
+    fields = parse_line(text.encode()) if len(text) < 2000 else ()
+    if not fields or not all(field.label or field.unit in LENGTH_UNITS for field in fields):
         return {}
-    if any(map(str.isalnum, _PAIR.sub("", rest))):  # what is left over may change the meaning: `1,5` or `3 yards`
+    if len({(field.label, field.unit) for field in fields}) < len(fields):  # `5in, 12cm` is one value; `5cm, 9cm` two
         return {}
-    return ({TIME_LABEL: stamp[1]} if stamp else {}) | {label.strip(): value for label, value in _PAIR.findall(rest)}
+    cells = {TIME_LABEL: stamp[1]} if stamp else {}
+    for label, value, unit in fields:
+        cells[label or "distance"] = f"{value:.15g} {unit}" if unit and abs(value) < 1e15 else repr(value)
+    return cells

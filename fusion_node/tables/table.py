@@ -73,20 +73,21 @@ def read_table(
     sheet: str | None = None,
     decimal: str | None = None,
     encoding: str = "utf-8-sig",
-    errors: str = "strict",
+    captures: bool = False,
 ) -> Iterator[Table]:
     """Open CSV, TSV or a workbook. Column names to `expect` help to tell the header from titles, and to pick a sheet.
 
-    A table without a header has the column names "1", "2" and so on.
+    A table without a header has the column names "1", "2" and so on. With `captures`, the file may be what a
+    serial terminal saved: labelled values, and noise that spoils only its own line.
     """
     if path.suffix.lower() in WORKBOOKS:
         yield _read_sheet(path, expect, sheet, decimal)
         return
-    with path.open(encoding=encoding, errors=errors, newline="") as file:
+    with path.open(encoding=encoding, errors="replace" if captures else "strict", newline="") as file:
         lines = _read_lines(path, file)
         head = list(islice(lines, SAMPLE_ROWS))
         lines = chain(head, lines)
-        if labels := find_labels(head):
+        if captures and (labels := find_labels(head)):
             table = Table(path, split_labelled(lines, labels), labels, "", decimal)
             table.has_header = False
         else:

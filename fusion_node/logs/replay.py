@@ -1,0 +1,205 @@
+"""A log or a recording, played through a pipeline. The same job always gives the same decisions."""
+
+import datetime
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+from msgspec.structs import replace
+
+from fusion_node.core.events import Event
+from fusion_node.core.pipeline import Pipeline
+from fusion_node.errors import InputError, unknown
+from fusion_node.logs.read import LogOptions, Truth, lone_sensor, read_log
+from fusion_node.logs.recording import Differences, Run, is_recording, read_recording
+from fusion_node.logs.summary import RunSummary, Summary
+from fusion_node.messages import Decision
+from fusion_node.settings import Setup, load_model, load_setup, resolve
+
+if TYPE_CHECKING:
+    from fusion_node.logs.compare import Comparison
+    from fusion_node.logs.report import Report
+
+COMBINATIONS = ("same-mapping", "per-toss")
+
+
+@dataclass(frozen=True)
+class Job:
+    """`stop_m`, `model` and `combination` override the settings, in every zone and sensor."""
+
+    path: Path
+    config: Path | None = None
+    options: LogOptions = field(default_factory=LogOptions)
+    stop_m: float | None = None
+    model: str | None = None
+    combination: str | None = None
+    listed: int = 10
+
+
+class Outcome(msgspec.Struct):
+    """Of a log, or of one run in a recording."""
+
+    log: str
+    read_as: list[str]
+    notes: list[str]
+    summary: RunSummary
+    details: dict[str, Any]  # for JSON
+    closing: list[str] = []
+
+    def lines(self) -> list[str]:
+        head = [self.log, *(f"  {line}" for line in self.read_as)]
+        return head + self.summary.lines() + ([""] if self.closing else []) + self.closing
+
+    def as_dict(self) -> dict[str, Any]:
+        summary = msgspec.structs.asdict(self.summary)
+        return {"log": self.log, **summary, "read_as": self.read_as, "notes": self.notes, **self.details}
+
+
+class Replay:
+    """Set `report` and `comparison` if they are wanted, run through `decisions()`, then read `outcomes`."""
+
+    def __init__(self, job: Job) -> None:
+        job.path.stat()
+        self.job = job
+        self.outcomes: list[Outcome] = []
+        self.report: Report | None = None
+        self.comparison: Comparison | None = None
+        self.share_done: Callable[[], float] = lambda: 0.0
+        self.runs = read_recording(job.path) if is_recording(job.path) else []
+        self._given = load_setup(job.config) if job.config else None
+        if self.runs and job.options != LogOptions():
+            raise InputError(f"{job.path}: a recording describes itself, so it takes no options for reading a log")
+        if not (self.runs or self._given):
+            if job.stop_m is None:
+                raise InputError(f"{job.path}: give --config with your settings, or just a distance: --stop-m 0.5")
+            self._given = resolve(lone_sensor(_checked(job.stop_m), job.model, job.options.protocol))
+        self.setup = self._overridden(self._given or self.runs[0].setup)
+
+    @property
+    def inputs(self) -> list[Path | None]:
+        """Every file that an output must not replace."""
+        job, settings = self.job, self.setup.settings
+        models = [sensor.model for sensor in settings.sensors.values()]
+        models += [detector.model for detector in settings.detectors.values()]
+        files = [job.config.parent / model for model in models if model and job.config]
+        inside = job.path.glob("*") if job.path.is_dir() else ()
+        sources = [path for path in inside if path.suffix in (".mcap", ".db3", ".yaml")]
+        return [job.path, job.config, Path(job.model) if job.model else None, *files, *sources]
+
+    def decisions(self) -> Iterator[Decision]:
+        return self._of_recording() if self.runs else self._of_log()
+
+    def _overridden(self, setup: Setup) -> Setup:
+        job, settings = self.job, setup.settings
+        if job.stop_m is None and job.model is None and job.combination is None:
+            return setup
+        if job.combination is not None:
+            if job.combination not in COMBINATIONS:
+                raise InputError(f"--combination: {unknown('combination', job.combination, COMBINATIONS)}")
+            settings = replace(settings, node=replace(settings.node, combination=job.combination))
+        if job.stop_m is not None:
+            zones = {name: replace(zone, stop_m=_checked(job.stop_m)) for name, zone in settings.zones.items()}
+            settings = replace(settings, zones=zones)
+        models = dict.fromkeys(settings.sensors, load_model(job.model)) if job.model else setup.models
+        # The detectors have their files read in already.
+        return Setup(settings, resolve(replace(settings, detectors={}), models=models).models)
+
+    def _of_log(self) -> Iterator[Decision]:
+        job, pipeline = self.job, Pipeline(self.setup)
+        log = read_log(job.path, self.setup, job.options, anonymous=job.config is None)
+        self.share_done = lambda: log.share_read()
+        summary = Summary(self.setup, job.listed, log.when)
+        observers = [observer for observer in (self.report, self.comparison) if observer is not None]
+        undated, apply, add = self.report, pipeline.apply, summary.add
+
+        def step(event: Event) -> list[Decision]:
+            decisions = apply(event)
+            for decision in decisions:
+                add(decision)
+            for observer in observers:
+                observer.add(event, decisions, pipeline)
+            return decisions
+
+        for item in log:
+            time_s = item.time_s
+            while (due_s := pipeline.due_s) <= time_s:
+                yield from step(Event(due_s, "tick"))
+            if undated is not None:
+                if when := log.when(time_s):
+                    undated.clock(time_s, when)
+                undated = None
+            if isinstance(item, Truth):
+                summary.truth(item.zone, time_s, item.distance_m)
+                for observer in observers:
+                    observer.truth(item.zone, time_s, item.distance_m)
+            else:
+                yield from step(item)
+
+        result = summary.result(pipeline)
+        silent = [name for name, health in result.sensors.items() if not health.readings]
+        if len(silent) == len(result.sensors):
+            raise log.error("\n".join([f"holds no readings for {', '.join(silent)}", *log.notes()]))
+        log.warnings += [
+            f"no readings for sensor {name!r}, so its zone is stale; --column {name}=NAME picks its column"
+            for name in silent
+        ]
+        details = {"skipped_lines": log.skipped.count, "backward_steps": log.backwards.count}
+        self._finish(Outcome(str(job.path), log.read_as, log.notes(), result, details))
+
+    def _of_recording(self) -> Iterator[Decision]:
+        total, done = sum(run.size for run in self.runs), 0
+        for run in self.runs:
+            self.share_done = lambda run=run, done=done: (done + run.bytes_read) / total  # type: ignore[misc]
+            yield from self._of_run(run)
+            done += run.size
+
+    def _of_run(self, run: Run) -> Iterator[Decision]:
+        pipeline = run.pipeline(self._overridden(self._given or run.setup))
+        differences, began = Differences(), ""
+
+        def when(time_s: float) -> datetime.datetime:
+            return run.when(step) + datetime.timedelta(seconds=time_s - step.event.time_s)
+
+        summary = Summary(pipeline.setup, self.job.listed, when)
+        for step, decisions in run.play(pipeline):
+            began = began or f", from {run.when(step):%Y-%m-%d %H:%M:%S}"
+            differences.add(run, step, decisions)
+            if self.report is not None:
+                self.report.play_step(run, step, decisions, pipeline)
+            if self.comparison is not None:
+                self.comparison.add(step.event, decisions, pipeline)
+            for decision in decisions:
+                summary.add(decision)
+                yield decision
+        read_as = [f"recording of node {pipeline.setup.settings.node.name!r}, boot {run.boot}{began}"]
+        details = {"boot": run.boot, "as_recorded": differences.exact, "differences": differences.stretches}
+        self._finish(
+            Outcome(str(self.job.path), read_as, run.notes, summary.result(pipeline), details, differences.lines())
+        )
+
+    def _finish(self, outcome: Outcome) -> None:
+        self.outcomes.append(outcome)
+        if self.report is not None:
+            for note in outcome.notes:
+                self.report.note(note)
+
+
+def outcomes_of(job: Job) -> list[Outcome] | str:
+    """For one of many logs: its outcomes, or why it has none."""
+    try:
+        replay = Replay(job)
+        for _ in replay.decisions():
+            pass
+    except InputError as error:
+        return str(error)
+    except OSError as error:
+        return f"{job.path}: {error.strerror}"
+    return replay.outcomes
+
+
+def _checked(stop_m: float) -> float:
+    if not 0 < stop_m <= 1000:
+        raise InputError(f"--stop-m: {stop_m:g} is not a distance above 0 and up to 1000 m")
+    return stop_m
