@@ -52,11 +52,11 @@ class Mass:
         self._packed: Packed | None = None
         self._size = len(focal)
 
-    @classmethod
-    def vacuous(cls, frame: Iterable[str]) -> "Mass":
+    @staticmethod
+    def vacuous(frame: Iterable[str]) -> "Mass":
         """Total ignorance: all mass on the whole frame."""
         names = tuple(frame)
-        return cls(names, {names: Fraction(1)})
+        return Mass(names, {names: Fraction(1)})
 
     def index(self, subset: Subset) -> int:
         """The subset's bitmask, which is its place in `all_bounds()` and `commonalities()`."""
