@@ -7,7 +7,7 @@ happened: each event, followed by the decisions that it brought. JSON has no inf
 import json
 import math
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -30,8 +30,9 @@ class Head(msgspec.Struct, frozen=True):
     first_event: int  # how many events this boot had before the file's first
     lost_events: int  # how many of those, straight before this file, were not recorded
     lost_because: str
-    utc_offset_s: int
+    utc_offset_s: Annotated[int, msgspec.Meta(gt=-86_400, lt=86_400)]
     setup: str  # JSON
+    setup_crc: int  # MCAP has no checksum on metadata
 
 
 class Reading(msgspec.Struct, gc=False):
@@ -116,7 +117,7 @@ def message_of(event: Event) -> tuple[str, Message]:
 
 
 def schema_of(kind: type[Message]) -> bytes:
-    """A flat JSON schema with one plain type per field: Foxglove's parser refuses `$ref`, `anyOf` and lists of types."""
+    """A flat JSON schema, one plain type per field: Foxglove's parser refuses `$ref`, `anyOf` and lists of types."""
     properties = {}
     for name, field in msgspec.json.schema(kind)["$defs"][kind.__name__]["properties"].items():
         options = field.get("anyOf", [field])

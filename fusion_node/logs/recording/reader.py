@@ -59,8 +59,11 @@ class Run:
 
     @cached_property
     def setup(self) -> Setup:
+        head = self._files[0].head
         try:
-            return decode_setup(self._files[0].head.setup)
+            if zlib.crc32(head.setup.encode()) != head.setup_crc:
+                raise ValueError("they are damaged")
+            return decode_setup(head.setup)
         except (ValueError, RecursionError) as error:
             raise InputError(f"{self.paths[0]}: its settings cannot be used ({error}); give --config") from None
 
@@ -91,7 +94,7 @@ class Run:
         return pipeline
 
     def play(self, pipeline: "Pipeline") -> Iterator[tuple[Step, list[Decision]]]:
-        """Each step, with the decisions that it brings now."""
+        """Each step, with the decisions that it brings now. An event that has no place there becomes a tick."""
         as_recorded = self._as_recorded(pipeline.setup)
         for file in self._each_file():
             if as_recorded and file.head.first_event != self._next_event:  # the file before was damaged
@@ -100,7 +103,8 @@ class Run:
                 if as_recorded:
                     yield step, pipeline.apply(step.event)
                 else:  # other settings have other timeouts, so they need their own ticks
-                    yield step, list(pipeline.play([self._fitted(step.event, pipeline.setup)]))
+                    step.event = self._fitted(step.event, pipeline.setup)
+                    yield step, list(pipeline.play([step.event]))
 
     def _as_recorded(self, setup: Setup) -> bool:
         try:

@@ -9,6 +9,7 @@ import errno
 import tempfile
 import threading
 import time
+import zlib
 from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
@@ -94,7 +95,8 @@ class _Scribe(threading.Thread):
         self.wants_start = False
         self.trouble = ""
         self._queue, self._folder = queue, folder
-        self._boot, self._setup = pipeline.boot, encode_setup(pipeline.setup)
+        setup = encode_setup(pipeline.setup)
+        self._boot, self._setup = pipeline.boot, (setup, zlib.crc32(setup.encode()))
         self._file: OpenFile | None = None
         self._part = 0
         self._first = self._added = self._saved = 0  # counts of events: before this file, in it too, and on disk
@@ -163,7 +165,7 @@ class _Scribe(threading.Thread):
         lost = start.number - self._saved
         cause = (self.trouble or TOO_SLOW) if lost else ""
         utc_offset_s = time.localtime(start.wall_ns / 1e9).tm_gmtoff
-        head = Head(FORMAT, RELEASE, self._boot, self._part, start.number, lost, cause, utc_offset_s, self._setup)
+        head = Head(FORMAT, RELEASE, self._boot, self._part, start.number, lost, cause, utc_offset_s, *self._setup)
         path = self._folder.next_path(start.wall_ns)
         self._folder.make_room(0)
         self._file = OpenFile(path, head, start.state, start.wall_ns)

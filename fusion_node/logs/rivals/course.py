@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fusion_node.logs import scores
 from fusion_node.logs.rivals.averaged import figure_at
+from fusion_node.logs.spans import in_zone_m
 from fusion_node.settings import Setup
 
 Floats = NDArray[np.float64]
@@ -46,6 +47,10 @@ class Course:
         self._add_timeouts()
         self._tally_truth(np.asarray(truth_time_s, float), np.asarray(truth_m, float))
 
+    def silences(self, timeout_s: float) -> NDArray[np.int64]:
+        """The rows at which, by turns, some sensor times out and all are heard again."""
+        return np.flatnonzero(np.diff(self.silence_s >= timeout_s, prepend=False))
+
     def _calibrate(self, setup: Setup, name: str, index: int) -> None:
         model, offset_m = setup.models[name], setup.settings.sensors[name].offset_m
         bias_m, noise_m = (
@@ -53,13 +58,8 @@ class Course:
             for figure in ("bias_m", "noise_m")
         )
         self.noise_m[index] = max(noise_m, MIN_NOISE_M)
-        raw_m = self.distance_m[self.sensor == index]
-        kinds = [
-            np.isin(raw_m.round(6), np.round(model.invalid_m, 6)),
-            np.isin(raw_m.round(6), np.round(model.no_target_m, 6)) | (raw_m > model.max_m),
-            raw_m < model.min_m,
-        ]
-        self.distance_m[self.sensor == index] = np.select(kinds, [np.nan, np.inf, -np.inf], raw_m + offset_m - bias_m)
+        own = self.sensor == index
+        self.distance_m[own] = in_zone_m(setup, name, self.distance_m[own]) - bias_m
 
     def _add_timeouts(self) -> None:
         """Find, for every row, the longest that any sensor has gone without a valid reading."""

@@ -1,4 +1,4 @@
-"""The rivals' inner loops. A rival is `screen`, then perhaps `median` or `kalman`, then `latch`.
+"""The rivals' inner loops. A rival is `screen`, then perhaps `median` or `kalman`, then `runs` and `latch`.
 
 The stages pass on a *level* per row: the distance that the row's channel now believes, or nan for no news. A channel
 is a sensor, or all of them where one filter is fed by all. Any channel can stop the robot.
@@ -121,66 +121,63 @@ def kalman(
 
 
 @compiled
-def latch(
-    rows: Ints,
-    level_m: Floats,
-    channel: Ints,
-    silent: Flags,
-    channels: int,
-    near_m: float,
-    far_m: float,
-    hits: int,
-    misses: int,
-) -> Ints:
-    """Those of `rows` at which the decision changes, starting from STOP.
+def telling(level_m: Floats, channel: Ints, channels: int, edges_m: Floats, depth: int) -> Ints:
+    """The rows that can matter to `runs` of up to `depth`, at thresholds among `edges_m`, which rise from -inf to inf.
 
-    A channel stops after `hits` levels in a row under `near_m`, and releases after `misses` at `far_m` or beyond.
+    Once a channel has stayed between the same two edges for that long, more of the same changes nothing.
     """
-    flips, count = np.empty(len(rows), np.int64), 0
-    run = np.zeros(channels, np.int64)  # of levels that speak against the channel's state
-    stopped, stoppers, go = np.ones(channels, np.bool_), channels, False
-    for row in rows:
-        c, value_m = channel[row], level_m[row]
-        if value_m == value_m:
-            if stopped[c]:
-                run[c] = run[c] + 1 if value_m >= far_m else 0
-                if run[c] >= misses:
-                    stopped[c], run[c], stoppers = False, 0, stoppers - 1
-            else:
-                run[c] = run[c] + 1 if value_m < near_m else 0
-                if run[c] >= hits:
-                    stopped[c], run[c], stoppers = True, 0, stoppers + 1
-        if go != (stoppers == 0 and not silent[row]):
-            go = not go
-            flips[count] = row
-            count += 1
-    return flips[:count]
-
-
-@compiled
-def telling(
-    rows: Ints, level_m: Floats, channel: Ints, silent: Flags, channels: int, edges_m: Floats, depth: int
-) -> Ints:
-    """Those of `rows` that can matter to a `latch` whose thresholds are among `edges_m` and which counts to `depth`.
-
-    Once a channel has stayed between the same two edges for that long, more of the same changes nothing. This is what
-    makes tuning fast. `edges_m` rise, from -inf to inf.
-    """
-    kept, count, was_silent = np.empty(len(rows), np.int64), 0, False
+    kept, count = np.empty(len(level_m), np.int64), 0
     low_m, high_m, run = np.full(channels, np.nan), np.full(channels, np.nan), np.zeros(channels, np.int64)
-    for row in rows:
-        c, value_m = channel[row], min(level_m[row], 1e300)
-        keep, was_silent = silent[row] != was_silent, silent[row]
+    for row in range(len(level_m)):
         if level_m[row] == level_m[row]:
+            c, value_m = channel[row], min(level_m[row], 1e300)
             if not low_m[c] <= value_m < high_m[c]:
                 above = np.searchsorted(edges_m, value_m, side="right")
                 low_m[c], high_m[c], run[c] = edges_m[above - 1], edges_m[above], 0
             run[c] += 1
-            keep = keep or run[c] <= depth
-        if keep:
             kept[count] = row
-            count += 1
+            count += run[c] <= depth
     return kept[:count]
+
+
+@compiled
+def runs(
+    rows: Ints, level_m: Floats, channel: Ints, channels: int, threshold_m: float, under: bool, length: int
+) -> Ints:
+    """Those of `rows` at which a channel has had `length` levels in a row under the threshold, or else not under it."""
+    found, count = np.empty(len(rows), np.int64), 0
+    run = np.zeros(channels, np.int64)
+    for row in rows:
+        c = channel[row]
+        run[c] = run[c] + 1 if (level_m[row] < threshold_m) == under else 0
+        found[count] = row
+        count += run[c] == length
+    return found[:count].copy()
+
+
+@compiled
+def latch(stops: Ints, releases: Ints, silences: Ints, channel: Ints, channels: int) -> Ints:
+    """The rows at which the decision changes, starting from STOP.
+
+    It takes the rows at which a channel stops, those at which one releases, and those at which a silence starts or ends.
+    """
+    flips, count = np.empty(len(stops) + len(releases) + len(silences), np.int64), 0
+    stopped, stoppers, never = np.ones(channels, np.bool_), channels, len(channel)
+    s = r = q = 0
+    while True:
+        stop = stops[s] if s < len(stops) else never
+        release = releases[r] if r < len(releases) else never
+        silence = silences[q] if q < len(silences) else never
+        row = min(stop, release, silence)
+        if row == never:
+            return flips[:count]
+        s, r, q = s + (row == stop), r + (row == release), q + (row == silence)
+        if (row == stop or row == release) and stopped[channel[row]] != (row == stop):
+            stopped[channel[row]] = row == stop
+            stoppers += 1 if row == stop else -1
+        if (stoppers == 0 and q % 2 == 0) != (count % 2 == 1):
+            flips[count] = row
+            count += 1
 
 
 @compiled

@@ -50,12 +50,15 @@ class Rival(msgspec.Struct, frozen=True):
 
     def flips(self, course: Course, setting: Setting) -> Ints:
         """The rows at which the decision changes, starting from STOP."""
+        level_m, channel, channels = levels = self.levels(course, setting)
         near_m, far_m = setting.thresholds_m(course.stop_m)
-        rows = np.arange(len(course.time_s))
-        return kernels.latch(rows, *self.levels(course, setting), near_m, far_m, setting.hits, setting.misses)
+        rows = np.flatnonzero(~np.isnan(level_m))
+        stops = kernels.runs(rows, *levels, near_m, True, setting.hits)
+        releases = kernels.runs(rows, *levels, far_m, False, setting.misses)
+        return kernels.latch(stops, releases, course.silences(setting.timeout_s), channel, channels)
 
-    def levels(self, course: Course, setting: Setting) -> tuple[Floats, Ints, Flags, int]:
-        """All that comes before the latch: each row's level, channel and silence, and the number of channels."""
+    def levels(self, course: Course, setting: Setting) -> tuple[Floats, Ints, int]:
+        """All that comes before the thresholds: each row's level and channel, and the number of channels."""
         time_s, sensor = course.time_s, course.sensor
         channel, channels = (np.zeros_like(sensor), 1) if self.fused else (sensor, len(course.noise_m))
         ignore_s, heed = float(setting.ignore_no_target_s), setting.heed_too_close
@@ -66,7 +69,7 @@ class Rival(msgspec.Struct, frozen=True):
             tally, noise_m = sensor if setting.rejects_per_sensor else channel, course.noise_m * setting.noise_scale
             tuning = float(setting.density), float(setting.gate), setting.restart
             level_m = kernels.kalman(time_s, level_m, sensor, channel, tally, noise_m, *tuning)
-        return level_m, channel, course.silence_s >= setting.timeout_s, channels
+        return level_m, channel, channels
 
     def describe(self, setting: Setting) -> str:
         """The settings that this rival has, in words."""
@@ -89,7 +92,7 @@ def _in_words(name: str, value: float) -> str:
 
 # Where two settings score the same, the one that comes first is reported.
 _MARGINS = {"margin_m": (0.0, 0.02, 0.04, 0.06, 0.08, 0.1, 0.12, 0.14, 0.16, 0.18, 0.2, 0.24, 0.3, -0.04)}
-_THRESHOLDS = _MARGINS | {"hysteresis_m": (0.0, 0.02, 0.06, 0.1, 0.2)}
+_THRESHOLDS = _MARGINS | {"hysteresis_m": (0.0, 0.02, 0.06, 0.1, 0.2, 0.3, 0.5)}
 _SCREENING: dict[str, Sequence[float]] = {
     "ignore_no_target_s": (0.0, 0.15, 0.3, 0.6, 1.2, 2.5, 5.0, math.inf),
     "heed_too_close": (True, False),
@@ -112,18 +115,19 @@ RIVALS = {
     "median": Rival(
         "ESPHome-style median", "median", {"window": (3, 4, 5, 6, 7, 9, 11, 15, 21), **_THRESHOLDS, **_SCREENING}
     ),
-    "kalman": Rival("Kalman filter per sensor", "kalman", _KALMAN),
+    "kalman": Rival("Kalman per sensor", "kalman", _KALMAN),
     "kalman-fused": Rival(
-        "Kalman filter, all sensors", "kalman", {**_KALMAN, "rejects_per_sensor": (False, True)}, fused=True
+        "Kalman on all sensors", "kalman", {**_KALMAN, "rejects_per_sensor": (False, True)}, fused=True
     ),
 }
 
 _NAV2 = Setting(ignore_no_target_s=math.inf, heed_too_close=False, timeout_s=2.0)
 
-# What a user gets without tuning. A Kalman filter comes with no settings.
+# What a user gets without tuning. Nav2's default is 1/1, and 3/3 has been suggested there. A Kalman filter
+# comes with no settings.
 AS_SHIPPED = {
     "as is": (RIVALS["threshold"], Setting()),
-    "1/1, the default": (RIVALS["debounce"], _NAV2),
-    "3/3, as suggested": (RIVALS["debounce"], msgspec.structs.replace(_NAV2, hits=3, misses=3)),
+    "1/1": (RIVALS["debounce"], _NAV2),
+    "3/3": (RIVALS["debounce"], msgspec.structs.replace(_NAV2, hits=3, misses=3)),
     "window 5": (RIVALS["median"], Setting(window=5, ignore_no_target_s=math.inf)),
 }

@@ -13,7 +13,7 @@ from fusion_node.logs.rivals.kernels import Floats
 from fusion_node.logs.rivals.rules import Rival, Setting
 from fusion_node.logs.scores import Scores
 
-_THRESHOLDS, _COUNTS = ("margin_m", "hysteresis_m"), ("hits", "misses")
+_LATCHING = ("margin_m", "hysteresis_m", "hits", "misses", "timeout_s")
 ROUNDING_S = 1e-6  # sums of the same times in another order differ by less
 
 
@@ -96,29 +96,29 @@ def _worth_trying(rival: Rival, courses: Sequence[Course]) -> dict[str, Sequence
     grid |= {name: grid[name][:1] for name in grid if not happens.get(name, True)}
     if "timeout_s" in grid:
         grid["timeout_s"] = [t for index, t in enumerate(grid["timeout_s"]) if not index or t <= longest_s]
-    last = {name: grid.pop(name, [getattr(Setting(), name)]) for name in (*_THRESHOLDS, *_COUNTS)}
+    last = {name: grid.pop(name, [getattr(Setting(), name)]) for name in _LATCHING}
     return grid | last
 
 
 def _totals(rival: Rival, grid: dict[str, Sequence[Any]], course: Course) -> Iterator[tuple[float, int, float]]:
-    """Smooth once for all thresholds, and thin the rows once for all thresholds and again for all counts."""
-    first = [name for name in grid if name not in (*_THRESHOLDS, *_COUNTS)]
-    thresholds = [
+    """Each setting's totals. Every stage is worked out once for all the settings that share it."""
+    smoothing = [name for name in grid if name not in _LATCHING]
+    margins_m, hystereses_m, hits, misses, timeouts_s = (grid[name] for name in _LATCHING)
+    thresholds_m = [
         Setting(margin_m=margin_m, hysteresis_m=hysteresis_m).thresholds_m(course.stop_m)
-        for margin_m, hysteresis_m in product(*map(grid.__getitem__, _THRESHOLDS))
+        for margin_m, hysteresis_m in product(margins_m, hystereses_m)
     ]
-    counts = list(product(*map(grid.__getitem__, _COUNTS)))
-    depth, every_row = max(map(max, counts)), np.arange(len(course.time_s))
-    edges_m = np.array([-np.inf, *np.unique(thresholds), np.inf])
-    for values in product(*map(grid.__getitem__, first)):
-        levels = rival.levels(course, Setting(**dict(zip(first, values, strict=True))))
-        some_rows = kernels.telling(every_row, *levels, edges_m, depth)
-        for near_m, far_m in thresholds:
-            rows = some_rows
-            if len(counts) > 1:
-                rows = kernels.telling(rows, *levels, np.array([-np.inf, near_m, far_m, np.inf]), depth)
-            for hits, misses in counts:
-                flips = kernels.latch(rows, *levels, near_m, far_m, hits, misses)
+    nears_m, fars_m = map(set, zip(*thresholds_m, strict=True))
+    edges_m = np.array([-np.inf, *sorted(nears_m | fars_m), np.inf])
+    silences = [course.silences(timeout_s) for timeout_s in timeouts_s]
+    for values in product(*(grid[name] for name in smoothing)):
+        _, channel, channels = levels = rival.levels(course, Setting(**dict(zip(smoothing, values, strict=True))))
+        rows = kernels.telling(*levels, edges_m, max(*hits, *misses))
+        stops = {at_m: [kernels.runs(rows, *levels, at_m, True, count) for count in hits] for at_m in nears_m}
+        releases = {at_m: [kernels.runs(rows, *levels, at_m, False, count) for count in misses] for at_m in fars_m}
+        for near_m, far_m in thresholds_m:
+            for triggers in product(stops[near_m], releases[far_m], silences):
+                flips = kernels.latch(*triggers, channel, channels)
                 yield kernels.tally(flips, course.hazard_s, course.clear_s, course.is_clear)
 
 
