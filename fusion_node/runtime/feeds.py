@@ -9,7 +9,6 @@ from fusion_drivers import METRES_PER
 from fusion_node.core.events import Event, Observation
 from fusion_node.errors import InputError
 from fusion_node.settings import Detector, Sensor, Setup
-from fusion_node.settings.mqtt import check_topic
 
 MAX_PAYLOAD_BYTES = 65_536
 BURST_S = 0.1  # what follows a silence this closely may have waited in the sender
@@ -107,23 +106,15 @@ class DetectorFeed(Feed):
 
 def feeds_of(setup: Setup) -> list[Feed]:
     settings, feeds = setup.settings, list[Feed]()
-
-    def topic(place: str, given: str | None) -> str:
-        try:
-            if given is None:
-                raise ValueError("a running node needs one")
-            check_topic(given)
-        except ValueError as error:
-            raise InputError(f"{place}.topic: {error}") from None
-        return given
-
     for name, sensor in settings.sensors.items():
         if sensor.topic:
-            feeds.append(SensorFeed(name, topic(f"sensors.{name}", sensor.topic), setup.timeout_s(name), sensor))
+            feeds.append(SensorFeed(name, sensor.topic, setup.timeout_s(name), sensor))
     for name, detector in settings.detectors.items():
-        feeds.append(DetectorFeed(name, topic(f"detectors.{name}", detector.topic), detector))
+        if not detector.topic:
+            raise InputError(f"detectors.{name}: a running node needs its topic")
+        feeds.append(DetectorFeed(name, detector.topic, detector))
     if (speed := settings.speed) and speed.topic:
-        feeds.append(SpeedFeed(topic("speed", speed.topic), speed.timeout_s, speed.column))
+        feeds.append(SpeedFeed(speed.topic, speed.timeout_s, speed.column))
     return feeds
 
 

@@ -21,7 +21,6 @@ from msgspec.structs import replace
 
 from fusion_drivers import Reading
 from fusion_node.core.events import Event, Kind
-from fusion_node.errors import InputError, unknown
 from fusion_node.messages import Decision, Reason
 from fusion_node.runtime import systemd
 from fusion_node.runtime.client import login
@@ -44,9 +43,6 @@ class Node:
 
     def __init__(self, setup: Setup, folder: Path = Path()) -> None:
         settings = setup.settings
-        for zone in settings.mqtt.stop_zones:
-            if zone not in settings.zones:
-                raise InputError(f"mqtt.stop_zones: {unknown('zone', zone, settings.zones)}")
         self.boot = secrets.token_hex(6)
         self.url: str | None = None  # the broker's, without credentials, once `run` has begun
         self.ready = asyncio.Event()  # set once the filter is compiled and readings count

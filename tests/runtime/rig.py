@@ -87,18 +87,15 @@ class NodeProcess:
     def logs(self, text):
         wait_for(lambda: text in self.log, lambda: f"{text!r} in the log:\n{self.log}", timeout_s=90)
 
-    def signal(self, number):
-        self.process.send_signal(number)
-
     def freeze(self):
-        self.signal(signal.SIGSTOP)
+        self.process.send_signal(signal.SIGSTOP)
         os.waitpid(self.process.pid, os.WUNTRACED)
 
     def thaw(self):
-        self.signal(signal.SIGCONT)
+        self.process.send_signal(signal.SIGCONT)
 
     def end(self, number=signal.SIGTERM):
-        self.signal(number)
+        self.process.send_signal(number)
         return self.process.wait(30)
 
     def close(self):

@@ -158,7 +158,7 @@ def test_a_recording_replays_to_the_published_decisions(bench, cli):
 
 
 def test_a_simulated_sensor_needs_no_hardware(bench):
-    tables = '[sensors.sonar]\nzone = "front"\nport = "sim://SCENARIO"'
+    tables = '[sensors.sonar]\nzone = "front"\nport = "sim://step-in"'
     bench.node(bench.config(tables))
     bench.gate().opens()
 

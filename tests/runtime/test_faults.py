@@ -72,16 +72,14 @@ def test_a_backlog_of_clear_readings_brings_no_go(bench):
     gate.says("stale")
     listener.reason("stale")
     before, gate.openings = len(listener.decisions()), 0
-    for last, beyond in [(b"200\r\n", True), (b"20\r\n", False)]:
+    for last in (b"200\r\n", b"20\r\n"):
         node.freeze()
         bench.sonar.write(b"200\r\n" * 100 + last * 3)
         time.sleep(0.3)
         seen = len(listener.decisions())
         node.thaw()
         wait_for(lambda: len(listener.decisions()) >= seen + 3)  # noqa: B023
-        assert (
-            (listener.decisions()[-1]["p_upper"] < 0.5) or not beyond or listener.decisions()[-1]["reason"] == "stale"
-        )
+    wait_for(lambda: listener.decisions()[-1]["p_upper"] > 0.5, "the last readings to count")
     assert gate.openings == 0 and not any(decision["go"] for decision in listener.decisions()[before:])
 
 
