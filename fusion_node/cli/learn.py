@@ -89,6 +89,8 @@ def learn(
             table, columns, others=not observe, ignore=ignore or (), weight=weight, values=declared, sheet=sheet
         )
         network = Network(data, edges, rule=rule.value, method=method.value, time_limit_s=time_limit)
+        if rule != Rule.exact and sys.stderr.isatty():
+            print(f"fitting, for up to {time_limit:g} s", file=sys.stderr)
         try:
             model = network.toward(target, observe)
         except InputError as error:

@@ -3,25 +3,30 @@
 Evidence that no row allows has no conditional mass. Here it gives the vacuous one, don't know, with a note.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 from fusion_node.belief.learning.audit import excess
-from fusion_node.belief.learning.cells import Evidence, describe, evidence_of, values_of, variable_named, whole
+from fusion_node.belief.learning.cells import Domains, Evidence, describe, evidence_of, values_of, variable_named, whole
 from fusion_node.belief.learning.model import LearnedModel
 from fusion_node.belief.learning.reasoner import Reasoner
 from fusion_node.belief.learning.table import Table
+
+Masses = dict[int, float]
+
+WORTH_A_NOTE = 0.1  # of belief that rests on empty cells
 
 
 @dataclass(frozen=True)
 class Answer:
     target: str
-    domains: Mapping[str, tuple[str, ...]]
+    domains: Domains
     evidence: Evidence
-    masses: dict[int, float]
+    masses: Masses
     support: float  # the weight of the rows that allow the evidence
-    seen: bool  # whether any of them names it, rather than being empty there
+    named_masses: Masses  # from the rows that name the evidence, rather than being empty there
+    named_support: float
     excess: float | None = None  # of a model's belief over a table's
 
     def bounds(self) -> dict[str, tuple[float, float]]:
@@ -34,6 +39,9 @@ class Answer:
             for bit, value in enumerate(self.domains[self.target])
         }
 
+    def named_beliefs(self) -> dict[str, float]:
+        return {value: self.named_masses.get(1 << bit, 0.0) for bit, value in enumerate(self.domains[self.target])}
+
     def as_dict(self) -> dict[str, Any]:
         bounds = self.bounds()
         return {
@@ -43,7 +51,8 @@ class Answer:
             "plausibility": {value: float(plausibility) for value, (_, plausibility) in bounds.items()},
             "mass": {"|".join(values_of(mask, self.domains[self.target])): m for mask, m in self.masses.items()},
             "support": self.support,
-            "seen": self.seen,
+            "named_belief": self.named_beliefs(),
+            "named_support": self.named_support,
             "excess": self.excess,
         }
 
@@ -56,8 +65,14 @@ class Answer:
             lines.append(f"no row allows {given}: don't know")
         else:
             lines.append(f"from rows of weight {self.support:,.10g}")
-            if not self.seen:
+            named = self.named_beliefs()
+            if not self.named_support:
                 lines.append(f"they allow {given} only through empty cells, so a detector would say don't know")
+            elif any(belief > named[value] + WORTH_A_NOTE for value, (belief, _) in self.bounds().items()):
+                beliefs = ", ".join(f"{value} {belief:.4f}" for value, belief in named.items())
+                lines.append(
+                    f"empty cells sway this: the other rows, of weight {self.named_support:,.10g}, give {beliefs}"
+                )
         if self.excess is not None:
             lines.append(f"belief beyond the table's: {f'up to {self.excess:.4f}' if self.excess else 'none'}")
         return lines
@@ -65,8 +80,7 @@ class Answer:
 
 def ask_table(table: Table, target: str, given: Mapping[str, object]) -> Answer:
     target, evidence = variable_named(target, table.domains), evidence_of(given, table.domains)
-    answer = _vacuous(table, target, table.domains, evidence)
-    return replace(answer, masses=table.masses(target, evidence)) if answer.support else answer
+    return _answer(table, target, table.domains, evidence, lambda rows: rows.masses(target, evidence))
 
 
 def ask_model(
@@ -75,15 +89,17 @@ def ask_model(
     """`table`, which must have the model's domains, is the one to compare with."""
     reasoner = Reasoner(model)
     evidence = reasoner.evidence(target, given)
-    answer = _vacuous(reasoner.root, model.target, model.domains, evidence)
-    if answer.support:
-        answer = replace(answer, masses=reasoner.masses(evidence))
+    answer = _answer(reasoner.root, model.target, model.domains, evidence, lambda rows: reasoner.masses(evidence, rows))
     if table is None:
         return answer
     reference = ask_table(table, model.target, given).masses
     return replace(answer, excess=excess(answer.masses, reference, len(model.domains[model.target])))
 
 
-def _vacuous(rows: Table, target: str, domains: Mapping[str, tuple[str, ...]], evidence: Evidence) -> Answer:
-    support = float(rows.weights[rows.allowing(evidence)].sum())
-    return Answer(target, domains, evidence, {whole(domains[target]): 1.0}, support, bool(rows.naming(evidence).any()))
+def _answer(
+    rows: Table, target: str, domains: Domains, evidence: Evidence, reason: Callable[[Table], Masses]
+) -> Answer:
+    support, named = float(rows.weights[rows.allowing(evidence)].sum()), rows.naming(evidence)
+    vacuous = {whole(domains[target]): 1.0}
+    masses, named_masses = reason(rows) if support else vacuous, reason(named) if len(named) else vacuous
+    return Answer(target, domains, evidence, masses, support, named_masses, named.total)

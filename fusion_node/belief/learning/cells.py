@@ -23,7 +23,7 @@ _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0{1,2}")
 def spell(text: str) -> str:
     """The one spelling of a name or value."""
     text = " ".join(text.split()).casefold()
-    return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(text)) else text
+    return number[1] if (number := _WHOLE_NUMBER.fullmatch(text)) else text
 
 
 def values_in(cell: object) -> frozenset[str]:

@@ -2,6 +2,9 @@
 
 A "no" lets a robot drive, so it needs rows that name what was observed. Anything else is don't know: an unknown
 variable or value, a message that observes nothing, or a combination that rows allow only through their empty cells.
+Conditioning takes a vague cell to hold whatever was observed, so a few rows with the bumper pressed can drown among
+rows where it was not logged. The mass on no is therefore capped by what the naming rows give by themselves, and for
+each variable by those of them that are no vaguer there than the observation.
 
 Importing this module does not import numpy; making a detector does.
 """
@@ -34,10 +37,10 @@ class LearnedDetector:
         """`yes` lists the target's values that mean an obstacle, as `a|b`. It may be left out where that is plain."""
         from fusion_node.belief.learning.reasoner import Reasoner
 
-        if model.caveat:
-            raise InputError(
-                f"this model cannot be a detector: {model.caveat}. Learn it again without --rule cover and --edge"
-            )
+        if model.caveat or model.rule == "bounded":
+            # A bounded fit is correct for the rows together, but not cell by cell, so the cap on no would not hold.
+            cause = model.caveat or "the bounded rule cannot tell a no that rests on empty cells from one that was seen"
+            raise InputError(f"this model cannot be a detector: {cause}. Learn it again without --rule and --edge")
         self._domains = {name: model.domains[name] for name in model.observed}
         self._yes = _obstacle_mask(model, yes)
         self._reasoner = Reasoner(model)
@@ -71,17 +74,23 @@ class LearnedDetector:
         evidence = dict(items)
         if not evidence:
             return DONT_KNOW, f"nothing was observed; the model takes {', '.join(self._domains)}"
-        if not self._reasoner.root.naming(evidence).any():
+        if not len(named := self._reasoner.root.naming(evidence)):
             return DONT_KNOW, f"no row of the table names {describe(evidence, self._domains)}"
+        every = self._yes_no(self._reasoner.masses(evidence))
+        groups = [named, *(named.within(name, mask) for name, mask in items)]
+        no = min(every.no, *(self._yes_no(self._reasoner.masses(evidence, rows)).no for rows in groups if len(rows)))
+        return YesNo(every.yes, no, every.both + (every.no - no)), None
+
+    def _yes_no(self, masses: dict[int, float]) -> YesNo:
         yes = no = both = 0.0
-        for mask, mass in self._reasoner.masses(evidence).items():
+        for mask, mass in masses.items():
             if not mask & ~self._yes:
                 yes += mass
             elif not mask & self._yes:
                 no += mass
             else:
                 both += mass
-        return YesNo(yes, no, both), None
+        return YesNo(yes, no, both)
 
     def _can_say_no(self) -> bool:
         """Try what the heaviest rows observed, those that saw no obstacle first: as it stands, and made precise."""

@@ -15,12 +15,13 @@ import numpy as np
 from fusion_node.belief.learning.greedy import greedy
 from fusion_node.belief.learning.highs import Programme
 from fusion_node.belief.learning.rows import CRUMB, Fit, Pairing, Round, fit_of, peel
-from fusion_node.belief.learning.search import AllMaps, Climber, best_by_programme
-from fusion_node.belief.learning.table import Floats, Ints
+from fusion_node.belief.learning.search import MAX_POINTS, QUICK_POINTS, AllMaps, Climber, Lister, best_by_programme
+from fusion_node.belief.learning.table import Ints
 
 PROVED = 1e-7  # a gap below this is the solver's tolerance
 NEW_MAPS = 100  # in each pass
-BOUND_SHARE = 0.25  # of the time limit, kept for the mixed-integer bound
+CLIMBS = 4  # passes of climbing that must all fail before a full search
+BOUND_SHARE = 0.25  # of the time limit, kept for the full search that gives the bound
 
 
 def optimal(pairing: Pairing, time_limit_s: float) -> Fit:
@@ -28,16 +29,24 @@ def optimal(pairing: Pairing, time_limit_s: float) -> Fit:
     rows, deadline = pairing.rows, time.monotonic() + time_limit_s
     most = float(rows.shares[0].sum())
     taken = peel(rows.shares, pairing.plain_round)
-    listable = AllMaps.can_list(*rows.cells.shape, rows.whole)
-    if fit_of(taken).quality < most - PROVED and not listable:
+    points = AllMaps.points(rows.cells, rows.whole)
+    if fit_of(taken).quality < most - PROVED and points > QUICK_POINTS:
         taken = max(taken, greedy(pairing, deadline), key=lambda each: fit_of(each).quality)
     if (start := fit_of(taken, most)).quality >= most - PROVED or time.monotonic() > deadline:
         return start
     master = _Master(pairing, start)
-    if listable:
-        _by_listing(master, deadline)
-    else:
-        _by_climbing(master, deadline - BOUND_SHARE * time_limit_s, deadline)
+    lister = Lister(pairing) if points <= MAX_POINTS else None
+    climber, random = Climber(pairing), np.random.default_rng(0)
+    last_climb = deadline - BOUND_SHARE * time_limit_s
+    while master.solve(deadline) and not master.proved:
+        # Where a full search is slow, it waits until climbing finds nothing more.
+        if points > QUICK_POINTS and time.monotonic() < last_climb and _climb(master, climber, random):
+            continue
+        prices = master.prices
+        maps, best_score = lister.best(prices, NEW_MAPS) if lister else best_by_programme(pairing, prices, deadline)
+        master.tighten(best_score)
+        if not master.offer(maps):
+            break
     return fit_of(peel(rows.shares, pairing.plain_round, master.rounds() or taken), master.bound)
 
 
@@ -131,33 +140,12 @@ class _Master:
         return taken
 
 
-def _by_listing(master: _Master, deadline: float) -> None:
-    pairing, rows = master.pairing, master.pairing.rows
-    every = AllMaps(rows.cells, rows.whole)
-    outcomes = list(map(pairing.outcome, every.unions, every.commons))
-    while master.solve(deadline) and not master.proved:
-        terms = [table.take(each) for table, each in zip(pairing.scores(master.prices), outcomes, strict=True)]
-        maps, scores = every.best(terms, NEW_MAPS)
-        master.tighten(scores[0])
-        if not master.offer(maps):
-            return
-
-
-def _by_climbing(master: _Master, last_climb: float, deadline: float) -> None:
-    pairing, rows = master.pairing, master.pairing.rows
-    climber, random = Climber(pairing), np.random.default_rng(0)
-
-    def improve(starts: Ints) -> bool:
-        return master.offer(climber.best(pairing.scores(master.prices), starts))
-
-    def some_starts() -> Ints:
-        used = random.permutation(np.array([each for each, _ in master.used()]))[: NEW_MAPS // 2]
-        return np.vstack([used, random.integers(1, rows.whole + 1, (NEW_MAPS // 2, rows.cells.shape[1]))])
-
-    while master.solve(deadline) and not master.proved:
-        if time.monotonic() < last_climb and any(improve(some_starts()) for _ in range(10)):
-            continue
-        best, most = best_by_programme(pairing, master.prices, deadline)
-        master.tighten(most)
-        if best is None or not improve(best[None]):
-            return
+def _climb(master: _Master, climber: Climber, random: np.random.Generator) -> bool:
+    """Offer what climbing finds from maps in use and from random ones. Whether any was taken."""
+    rows, scores = master.pairing.rows, master.pairing.scores(master.prices)
+    used = np.array([each for each, _ in master.used()])
+    for _ in range(CLIMBS):
+        fresh = random.integers(1, rows.whole + 1, (NEW_MAPS // 2, rows.cells.shape[1]))
+        if master.offer(climber.best(scores, np.vstack([random.permutation(used)[: NEW_MAPS // 2], fresh]))):
+            return True
+    return False

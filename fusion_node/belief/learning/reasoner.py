@@ -6,6 +6,7 @@ with an axis for each variable still needed. A variable is projected away after 
 
 import math
 import shlex
+import string
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -53,13 +54,13 @@ class Reasoner:
             )
         return evidence_of(given, {name: model.domains[name] for name in model.observed})
 
-    def masses(self, evidence: Evidence) -> dict[int, float]:
-        """`mass`, on masks."""
-        model = self.model
+    def masses(self, evidence: Evidence, root: Table | None = None) -> dict[int, float]:
+        """`mass`, on masks, from the model's root or from some of its rows."""
+        model, root = self.model, self.root if root is None else root
         if not model.conditionals:
-            return self.root.masses(model.target, evidence)
+            return root.masses(model.target, evidence)
         live = self._needed(model.observed, 0)
-        root = self.root.updated(evidence).project(live)
+        root = root.updated(evidence).project(live)
         self._check_size(len(root), live)
         sets, weights = boxes(root), root.weights
         for step, (conditional, maps) in enumerate(zip(model.conditionals, self._maps, strict=True)):
@@ -94,9 +95,11 @@ class Reasoner:
         self, sets: Bools, weights: Floats, live: list[str], conditional: Conditional, maps: Bools, after: list[str]
     ) -> tuple[Bools, Floats]:
         """Every focal set cut by every map and projected on `after`, with equal results merged."""
-        axis = {name: index + 2 for index, name in enumerate([*live, conditional.child])}
-        set_axes = [0, *(axis[name] for name in live)]
-        map_axes = [1, *(axis[name] for name in (*conditional.parents, conditional.child))]
+        letter = dict(zip([*live, conditional.child], string.ascii_letters[2:], strict=False))
+        axes = (
+            "".join(map(letter.__getitem__, each)) for each in (live, (*conditional.parents, conditional.child), after)
+        )
+        formula = "a{},b{}->ab{}".format(*axes)
         shape = [len(self.model.domains[name]) for name in after]
         batch = max(1, BATCH_POINTS // (len(sets) * math.prod(shape)))
         counts = sets.astype(np.float32)
@@ -104,7 +107,7 @@ class Reasoner:
         for start in range(0, len(maps), batch):
             some = maps[start : start + batch].astype(np.float32)
             self._check_size(len(found) + len(sets) * len(some), after)
-            cut = np.einsum(counts, set_axes, some, map_axes, [0, 1, *(axis[name] for name in after)], optimize=True)
+            cut = np.einsum(formula, counts, some, optimize=True)
             products = np.outer(weights, conditional.weights[start : start + batch]).ravel()
             found, totals = _merged(np.concatenate([found, cut.reshape(-1, *shape) > 0]), np.append(totals, products))
         return found, totals

@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fusion_node.belief.learning.reasoner import boxes
 from fusion_node.belief.learning.table import Bools, Floats, Ints, Table, bits, distinct
@@ -72,7 +73,7 @@ class Rows:
     @cached_property
     def inside(self) -> Bools:
         """[S, B]: whether B lies inside S."""
-        return np.equal(self.sets[None, :] & ~self.sets[:, None], 0)
+        return (self.sets[None, :] & ~self.sets[:, None]) < 1
 
     @property
     def vacuous(self) -> Ints:
@@ -88,11 +89,11 @@ class Rows:
         return unions(self._members, picks, self.child_values)
 
     @cached_property
-    def _members(self) -> "np.typing.NDArray[np.float32]":
+    def _members(self) -> NDArray[np.float32]:
         return self.cells.astype(np.float32)
 
 
-def unions(members: "np.typing.NDArray[np.float32]", masks: Ints, count: int) -> Ints:
+def unions(members: NDArray[np.float32], masks: Ints, count: int) -> Ints:
     """For each column of `members`, the union of the `masks` at its ones."""
     hits = bits(masks, count).swapaxes(-1, -2).astype(np.float32) @ members > 0
     return np.asarray(hits.swapaxes(-1, -2) @ (1 << np.arange(count)), np.int64)
@@ -139,8 +140,8 @@ class Pairing:
         union = rows.unions(maps)
         return self.outcome(union, rows.whole & ~rows.unions(rows.whole & ~maps) if self.safe else union)
 
-    def outcome(self, union: Ints, common: Ints) -> Ints:
-        return self.rows.sizes[union] * len(self.rows.sets) + (common if self.safe else union)
+    def outcome(self, union: NDArray[np.integer], common: NDArray[np.integer]) -> Ints:
+        return np.asarray(self.rows.sizes[union] * len(self.rows.sets) + (common if self.safe else union), np.int64)
 
     def round(self, map_: Ints, picks: Ints) -> Round:
         rows = self.rows

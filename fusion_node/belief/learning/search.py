@@ -2,14 +2,20 @@
 mixed-integer programme, which also bounds the best score.
 """
 
+from functools import reduce
+from itertools import compress
+
 import numpy as np
+from numpy.typing import NDArray
 
 from fusion_node.belief.learning.highs import Column, Programme
 from fusion_node.belief.learning.rows import Pairing
 from fusion_node.belief.learning.table import Bools, Floats, Ints
 
-MAX_MAPS = 1_000_000
-MAX_STEPS = 200_000_000  # maps times cells, in one listing
+QUICK_POINTS = 1_500_000  # of all the cells' arrays together: few enough to list in every pass
+MAX_POINTS = 20_000_000  # few enough to list for a bound
+
+Sets = NDArray[np.uint8]
 
 
 class AllMaps:
@@ -17,35 +23,50 @@ class AllMaps:
 
     def __init__(self, cells: Bools, whole: int) -> None:
         self._shape = (whole,) * cells.shape[1]
-        axes = np.ix_(*[np.arange(1, whole + 1)] * cells.shape[1])
-        self.unions: list[Ints] = []  # for each cell, broadcastable to the array
-        self.commons: list[Ints] = []
-        for cell in cells:
-            union, common = np.array(0), np.array(whole)
-            for x in np.flatnonzero(cell):
-                union, common = union | axes[x], common & axes[x]
-            self.unions.append(union)
-            self.commons.append(common)
+        axes = np.ix_(*[np.arange(1, whole + 1, dtype=np.uint8)] * cells.shape[1])
+        self.unions: list[Sets] = [reduce(np.bitwise_or, compress(axes, cell)) for cell in cells]
+        self.commons: list[Sets] = [reduce(np.bitwise_and, compress(axes, cell)) for cell in cells]
 
     @staticmethod
-    def can_list(cell_count: int, parent_values: int, whole: int) -> bool:
-        maps: int = max(whole, 2) ** parent_values
-        return maps <= MAX_MAPS and maps * cell_count <= MAX_STEPS
+    def points(cells: Bools, whole: int) -> int:
+        """How many numbers a listing holds."""
+        return sum(max(whole, 2) ** count for count in [cells.shape[1], *cells.sum(axis=1).tolist()])
 
     def best(self, terms: list[Floats], count: int) -> tuple[Ints, Floats]:
         """The best map under the sum of the cells' `terms`, then other good ones, and their scores.
 
         The runners-up of one listing are nearly alike, so each comes from its own slice of the array.
         """
-        total = np.zeros(self._shape)
-        for term in terms:
-            total += term
+        total = np.broadcast_to(_sum(terms), self._shape)
         slices = 1
         for side in self._shape:
             slices *= side if slices < 4 * count else 1
         places = total.reshape(slices, -1).argmax(axis=1) + np.arange(slices) * (total.size // slices)
         places = places[np.argsort(-total.flat[places], kind="stable")[:count]]
         return np.stack(np.unravel_index(places, self._shape), axis=1) + 1, total.flat[places]
+
+
+def _sum(terms: list[Floats], axis: int = 0) -> Floats:
+    """Terms that lack an axis are added up first, so that most additions are of small arrays."""
+    if len(terms) == 1 or axis == terms[0].ndim:
+        return reduce(np.add, terms)
+    halves = [term for term in terms if term.shape[axis] == 1], [term for term in terms if term.shape[axis] > 1]
+    return reduce(np.add, (_sum(half, axis + 1) for half in halves if half))
+
+
+class Lister:
+    def __init__(self, pairing: Pairing) -> None:
+        self._pairing, self._every = pairing, AllMaps(pairing.rows.cells, pairing.rows.whole)
+        self._outcomes = [
+            pairing.outcome(*sets).astype(np.uint16)
+            for sets in zip(self._every.unions, self._every.commons, strict=True)
+        ]
+
+    def best(self, prices: Floats, count: int) -> tuple[Ints, float]:
+        """Good maps at these prices, and the best score of any."""
+        terms = [table.take(each) for table, each in zip(self._pairing.scores(prices), self._outcomes, strict=True)]
+        maps, scores = self._every.best(terms, count)
+        return maps, float(scores[0])
 
 
 class Climber:
@@ -64,8 +85,8 @@ class Climber:
         return maps[np.argsort(-totals, kind="stable")]
 
 
-def best_by_programme(pairing: Pairing, prices: Floats, deadline: float) -> tuple[Ints | None, float]:
-    """The best map found by `deadline`, if any, and a score that no map exceeds.
+def best_by_programme(pairing: Pairing, prices: Floats, deadline: float) -> tuple[Ints, float]:
+    """The best map found by `deadline` (or else the vacuous one), and a score that no map exceeds.
 
     Binary z(x, y) says that a(x) has y, and s(A, B, k) that A is paired with B while a(A) has at most k values.
     """
@@ -111,6 +132,6 @@ def best_by_programme(pairing: Pairing, prices: Floats, deadline: float) -> tupl
     programme.add(gains, columns(pairs), binary=True)
     programme.solve(deadline)
     if not programme.feasible:
-        return None, np.inf
-    has = programme.solution[: len(z)].reshape(parent_values, -1) > 0.5
+        return rows.vacuous[None], np.inf
+    has = programme.solution[: len(z)].reshape(1, parent_values, -1) > 0.5
     return has @ (1 << np.arange(rows.child_values)), programme.bound

@@ -163,12 +163,17 @@ class Table:
             kept &= self.column(name) & mask != 0
         return kept
 
-    def naming(self, evidence: Evidence) -> Bools:
-        """Which rows allow the evidence other than by saying nothing about one of its variables."""
+    def naming(self, evidence: Evidence) -> "Table":
+        """The rows that allow the evidence other than through an empty cell. There may be none."""
         kept = self.allowing(evidence)
         for name in evidence:
             kept &= self.column(name) != whole(self.domains[name])
-        return kept
+        return Table(self.domains, self.cells[kept], self.weights[kept])
+
+    def within(self, variable: str, mask: int) -> "Table":
+        """The rows whose cell of `variable` lies inside `mask`. There may be none."""
+        kept = self.column(variable) & ~mask == 0
+        return Table(self.domains, self.cells[kept], self.weights[kept])
 
     def _selected(self, evidence: Evidence) -> Bools:
         if not (kept := self.allowing(evidence)).any():
