@@ -5,7 +5,7 @@ import numpy as np
 from fusion_node.calibration.check import Score
 from fusion_node.calibration.factory import MOST_GHOST_PERSIST, OPEN_ROWS, PLENTY, UNSEEN_M, in_span
 from fusion_node.calibration.fit import Fit
-from fusion_node.calibration.rows import Floats
+from fusion_node.calibration.rows import Floats, Rows
 from fusion_node.calibration.span import EVIDENCE
 from fusion_node.settings.model import Model
 
@@ -26,6 +26,7 @@ def advise(fit: Fit, scores: dict[str, Score]) -> list[str]:
         meaning = f"confirm that {guessed} m means no echo" if guessed else "learn what the sensor says with no echo"
         advice.append(f"Record open space, with a true distance of inf, to {meaning}.")
     for name, rows in fit.rows.items():
+        advice[:0] = _doubts(name, rows[in_span(rows, model) & rows.echoes])
         seen_m = rows.truth_m[in_span(rows, model)]
         if len(seen_m) < PLENTY:
             advice.append(
@@ -58,6 +59,20 @@ def advise(fit: Fit, scores: dict[str, Score]) -> list[str]:
             "Record other conditions (soft or dark targets, sunlight, another unit), each as a log of its own."
         )
     return advice
+
+
+def _doubts(name: str, echoes: Rows) -> list[str]:
+    """Steady readings far from their truth. The fit takes them for bias or ghosts, but a wrong label is likelier."""
+    doubts = []
+    for stand in echoes.stands() or [np.ones(len(echoes), bool)]:
+        truth_m = float(np.median(echoes.truth_m[stand]))
+        low_m, off_m, high_m = np.quantile((echoes.reading_m - echoes.truth_m)[stand], [0.25, 0.5, 0.75])
+        if abs(off_m) > max(0.08 + 0.05 * truth_m, 2 * (high_m - low_m)):
+            doubts.append(
+                f"Check the true distance in {name}: at {truth_m:.2f} m it steadily reads {truth_m + off_m:.2f} m. "
+                "Measure from the sensor's face."
+            )
+    return doubts
 
 
 def _gaps(seen_m: Floats, model: Model) -> list[str]:

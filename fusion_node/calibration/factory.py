@@ -105,7 +105,7 @@ def _worst(model: Model, figure: str, at_m: Floats) -> Floats:
 
 def _previous(rows: Rows, values: Floats | Mask) -> Floats:
     """Each row's predecessor's value; 0 at the start of a log."""
-    return np.r_[0.0, values[:-1] * (np.diff(rows.log) == 0)]
+    return np.asarray(np.r_[0.0, values[:-1] * (np.diff(rows.log) == 0)])
 
 
 def _ghosts(rows: Rows, heard: Mask, ghostly: Floats, at_m: Floats) -> tuple[Floats, float]:
@@ -168,7 +168,7 @@ def _bound(factory: Factory, count: float, level: float) -> Factory:
 
     def rates(figure: str, floor: float) -> tuple[float, ...]:
         hits = curve(factory, figure, at_m) * count
-        return _chances(betaincinv(hits + level, count - hits + 1, level), floor)
+        return _chances(betaincinv(hits + level, count - hits + 1, level).astype(float), floor)
 
     bound = replace(factory, ghost=rates("ghost", GHOST_FLOOR), dropout=rates("dropout", DROPOUT_FLOOR))
     if level < 0.5:

@@ -12,7 +12,7 @@ from fusion_node.calibration.factory import fit_factories
 from fusion_node.calibration.rows import Floats, Log, Mask, Rows
 from fusion_node.calibration.span import Line, bias_line, classified, find_span, without_tape_errors
 from fusion_node.errors import InputError
-from fusion_node.settings.model import Model, load_model
+from fusion_node.settings.model import Factory, Model, load_model
 
 MAX_GROUPS = 64
 
@@ -80,7 +80,8 @@ def fit(
     def blind_m(name: str) -> Floats:
         return rows[name].reading_m[used[name] & (rows[name].truth_m < model.min_m)]
 
-    factories, all_blind_m = {}, np.concatenate([blind_m(name) for name in rows])
+    factories: dict[str, Factory] = {}
+    all_blind_m = np.concatenate([blind_m(name) for name in rows])
     for name, part in prepared.items():
         own_m = blind_m(name)
         with _naming(name):

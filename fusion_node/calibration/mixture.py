@@ -57,9 +57,10 @@ def place_knots(rows: Rows) -> Floats:
     visited_m = np.unique(rows.truth_m)
     if len(visited_m) > MAX_KNOTS or not rows.stands():
         count = int(np.clip(len(rows) // 250, 2, 8))
-        wanted_m = np.linspace(*np.sqrt(np.quantile(rows.truth_m, [0.002, 0.998])), count) ** 2
+        near_m, far_m = np.quantile(rows.truth_m, [0.002, 0.998])
+        wanted_m = np.linspace(np.sqrt(near_m), np.sqrt(far_m), count) ** 2
         visited_m = visited_m[np.abs(visited_m[:, None] - wanted_m).argmin(axis=0)]
-    return np.unique(visited_m.round(2))
+    return np.unique(np.maximum(visited_m.round(2), 0.01))
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Readings beside their true distances, as columns. Distances are coded as in REP 117; a nan truth is unknown."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -16,6 +16,7 @@ Indices = NDArray[np.intp]
 GAP_S = 1.5  # a longer silence is a break in the recording
 JUMP_M = 0.25  # a larger step in the truth is an object appearing or leaving, not moving
 MAX_STANDS = 40
+HUGE_M = 1e12  # beyond any sensor's code, and safe to square
 
 
 class Log(NamedTuple):
@@ -44,8 +45,9 @@ class Rows:
                 continue
             if not np.isfinite(time_s).all() or (np.diff(time_s) < 0).any():
                 raise InputError("times must be numbers that never run backwards")
-            if (truth_m < 0).any():
-                raise InputError(f"a true distance is {truth_m[truth_m < 0][0]:g}; leave an unknown one empty or nan")
+            if (wrong := (truth_m < 0) | (np.isfinite(truth_m) & (truth_m > HUGE_M))).any():
+                raise InputError(f"a true distance is {truth_m[wrong][0]:g}; leave an unknown one empty or nan")
+            reading_m = np.where(np.isinf(reading_m), reading_m, reading_m.clip(-HUGE_M, HUGE_M))
             time_s = time_s - time_s[0] + start_s
             parts.append((time_s, reading_m, truth_m, np.full(time_s.size, index)))
             start_s = time_s[-1] + 10 * GAP_S
@@ -58,9 +60,6 @@ class Rows:
 
     def __getitem__(self, keep: Mask) -> Self:
         return type(self)(self.time_s[keep], self.reading_m[keep], self.truth_m[keep], self.log[keep])
-
-    def but(self, **columns: Floats) -> Self:
-        return replace(self, **columns)
 
     @property
     def echoes(self) -> Mask:

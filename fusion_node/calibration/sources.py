@@ -56,9 +56,11 @@ def distance_in_name(path: Path) -> float:
     found = [pair for pair in found if pair[1]] or found
     if not found and set(re.findall("[a-z]+", name)).intersection(OPEN):
         return math.inf
-    if len(found) != 1 or len(digits := re.split("[-_.,]", found[0][0])) > 2 or re.search(r"\d[-_]\d+[ _]?[cm]m", name):
+    number, unit = found[0] if len(found) == 1 else ("", "")
+    digits = re.split("[-_.,]", number)
+    if not number or len(digits) > 2 or (unit in ("cm", "mm") and re.search("[-_]", number)):  # run_2_50cm is no 2.5 cm
         raise InputError(f"{path}: its name does not hold exactly one distance; give it as {path}@1.5")
-    return parse_distance(".".join(digits) + found[0][1])
+    return parse_distance(".".join(digits) + unit)
 
 
 def find_sources(arguments: Sequence[str], from_names: bool = False) -> list[Source]:

@@ -5,7 +5,7 @@ So in doubt a low value stays "too close". The span narrows only where the targe
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,7 +19,7 @@ EDGE_M = 0.02
 LOW_GHOST_M = 0.15  # a constant ghost up to here is an artefact of the sensor's own ping
 TAPE_M = 0.05  # the most that a taped distance is taken to be out by
 TAPE_SD_M = 0.02
-SCALE_SD = 0.02  # how far a sensor's scale is usually out
+SCALE_SD = 0.05  # how far a sensor's scale may be out
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,8 @@ def bias_line(rows: Rows) -> Line:
     if len(echoes) < MIN_ECHOES:
         raise InputError(f"only {len(echoes)} readings are echoes with a true distance; at least {MIN_ECHOES} must be")
     truth_m, errors_m = echoes.truth_m, echoes.reading_m - echoes.truth_m
+    if truth_m.max() < TAPE_M:
+        raise InputError(f"no true distance is over {truth_m.max():.2g} m. Check the columns and their units")
     offsets_m, slopes = np.linspace(-0.5, 0.5, 101), np.linspace(-0.1, 0.1, 21)
     kernel = np.exp(-0.5 * np.linspace(-3, 3, 19) ** 2)
     votes = np.array([np.histogram(errors_m - slope * truth_m, 101, (-0.505, 0.505))[0] for slope in slopes], float)
@@ -56,7 +58,8 @@ def bias_line(rows: Rows) -> Line:
     follows = line.follows(echoes)
     # A far code or an unseen target says nothing about the unit, so judge by the distances that the sensor reached.
     reached = (truth_m <= truth_m[follows].max(initial=0) + 0.5) & (echoes.reading_m < 2 * truth_m.max() + 1)
-    if follows.sum() < max(MIN_ECHOES, 0.05 * len(echoes), 0.2 * reached.sum()):
+    few = follows.sum() < max(MIN_ECHOES, 0.05 * len(echoes), 0.2 * reached.sum())
+    if few or not 0.5 < echoes.reading_m[follows].sum() / max(truth_m[follows].sum(), 1e-3) < 2:
         ratio = np.median(echoes.reading_m / np.maximum(truth_m, 1e-3))
         raise InputError(
             f"the readings do not follow the true distance: they are typically {ratio:.3g} times it. "
@@ -88,7 +91,7 @@ def without_tape_errors(rows: Rows, line: Line, judge_by: Mask) -> Rows:
     truth_m = rows.truth_m.copy()
     for stand, error_m in zip(stands, errors_m, strict=True):
         truth_m[stand] += error_m
-    return rows.but(truth_m=truth_m)
+    return replace(rows, truth_m=truth_m)
 
 
 @dataclass(frozen=True)
@@ -119,23 +122,9 @@ def find_span(groups: Sequence[tuple[Rows, Line]], base: Model, min_m: float | N
         high_codes.append(ceiling_m)
 
     if max_m is None:
-        unseen_m = truth_m[np.isfinite(truth_m) & (truth_m > max(ceiling_m, truth_m[ceiling]) + EDGE_M)]
-        if len(unseen_m) >= 4 * EVIDENCE:
-            max_m = max(ceiling_m, min(base.max_m, unseen_m.min() - EDGE_M))
-        else:
-            max_m = base.max_m if ceiling_m <= base.max_m else 1.05 * ceiling_m
-        max_m = min([max_m, *high_codes])
-
+        max_m = min([_far_end_m(truth_m, ceiling_m, truth_m[ceiling], base), *high_codes])
     if min_m is None:
-        blind = truth_m < min(floor_m, truth_m[floor]) - EDGE_M / 2
-        clamped = truth_m < floor_m - 2 * EDGE_M
-        if (reading_m[clamped] == floor_m).sum() >= max(EVIDENCE, 0.3 * clamped.sum()) and not follows[clamped].all():
-            min_m = floor_m + 0.001  # its least value stands for anything nearer
-        elif blind.sum() >= EVIDENCE:
-            min_m = max(min(floor_m, base.min_m), min(floor_m, truth_m[blind].max() + EDGE_M))
-        else:
-            min_m = min(floor_m, base.min_m)
-        min_m = max(min_m, low_ghost_m + 0.001)
+        min_m = max(_near_end_m(reading_m, truth_m, floor_m, truth_m[floor], base), low_ghost_m + 0.001)
     min_m, max_m = round(max(float(min_m), 0.001), 3), round(float(max_m), 3)
     if min_m >= max_m:
         raise InputError(f"the span would run from {min_m:g} m to {max_m:g} m; give --min-m and --max-m")
@@ -148,7 +137,8 @@ def find_span(groups: Sequence[tuple[Rows, Line]], base: Model, min_m: float | N
 def classified(rows: Rows, model: Model) -> Rows:
     """Readings as the node will take them, with codes and the span applied."""
     reading_m = rows.reading_m
-    return rows.but(
+    return replace(
+        rows,
         reading_m=np.select(
             [
                 _among(reading_m, model.invalid_m),
@@ -157,8 +147,35 @@ def classified(rows: Rows, model: Model) -> Rows:
             ],
             [np.nan, np.inf, -np.inf],
             reading_m,
-        )
+        ),
     )
+
+
+def _far_end_m(truth_m: Floats, ceiling_m: float, at_m: float, base: Model) -> float:
+    """`ceiling_m` is the greatest reading that followed a target, which was `at_m`."""
+    unseen_m = truth_m[np.isfinite(truth_m) & (truth_m > max(ceiling_m, at_m) + EDGE_M)]
+    if len(unseen_m) >= 4 * EVIDENCE:
+        return max(ceiling_m, min(base.max_m, float(unseen_m.min()) - EDGE_M))
+    return base.max_m if ceiling_m <= base.max_m else 1.05 * ceiling_m
+
+
+def _near_end_m(reading_m: Floats, truth_m: Floats, floor_m: float, at_m: float, base: Model) -> float:
+    """`floor_m` is the least reading that followed a target, which was `at_m`."""
+    clamped_m = reading_m[truth_m < floor_m - 2 * EDGE_M]
+    if (
+        np.sum(clamped_m == floor_m) >= max(EVIDENCE, 0.3 * len(clamped_m))
+        and truth_m[reading_m == floor_m].min() < floor_m - 0.1
+    ):
+        return floor_m + 0.001  # its least value stands for anything nearer
+    blind = truth_m < min(floor_m, at_m) - EDGE_M / 2
+    if blind.sum() < EVIDENCE:
+        return min(floor_m, base.min_m)
+    edge_m = max(base.min_m, truth_m[blind].max() + EDGE_M)
+    # A blind zone that reads far must not be taken for shorter than it is, so it runs up to the least echo it gave.
+    echoes_m = reading_m[blind & np.isfinite(reading_m) & (reading_m > edge_m)]
+    if len(echoes_m) >= 0.2 * blind.sum():
+        edge_m = max(edge_m, min(floor_m - EDGE_M, echoes_m.min() + 0.001))
+    return float(min(floor_m, edge_m))
 
 
 def _among(reading_m: Floats, codes: Sequence[float]) -> Mask:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import msgspec
-import numpy as np
 
 from fusion_node.calibration.advice import advise
 from fusion_node.calibration.check import KINDS, Score, check
@@ -55,10 +54,10 @@ class Study:
 
     def as_json(self) -> bytes:
         def scored(score: Score) -> dict[str, Any]:
-            shares = {"observed": score.happened, "expected": score.expected}
+            shares = {"observed": score.happened * 1.0, "expected": score.expected}
             return {
                 "rows": len(score.truth_m),
-                **{key: dict(zip(KINDS, np.mean(rows, axis=0).tolist(), strict=True)) for key, rows in shares.items()},
+                **{key: dict(zip(KINDS, rows.mean(axis=0).tolist(), strict=True)) for key, rows in shares.items()},
                 "bits": score.bits,
                 "uncalibrated_bits": score.base_bits,
                 "fits": not score.misfits,

@@ -1,5 +1,7 @@
 """What a log says about time: the period, how long a value is held, and how far readings trail the truth."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from fusion_node.calibration.rows import GAP_S, JUMP_M, Floats, Mask, Rows
@@ -87,7 +89,7 @@ def delayed(rows: Rows, lag_s: float, period_s: float) -> Rows:
     then_s = rows.time_s - lag_s
     with np.errstate(invalid="ignore"):
         jumped = np.abs(_truth_at(rows, then_s + period_s) - _truth_at(rows, then_s - period_s)) > 2 * JUMP_M
-    return rows.but(truth_m=np.where(jumped, np.nan, _truth_at(rows, then_s)))
+    return replace(rows, truth_m=np.where(jumped, np.nan, _truth_at(rows, then_s)))
 
 
 def _truth_at(rows: Rows, time_s: Floats) -> Floats:

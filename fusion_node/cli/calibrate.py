@@ -96,7 +96,7 @@ def calibrate(
         if logs:
             base = load_model(model or _model_of(protocol, unit))
             how = LogOptions(
-                columns=[f"sensor={column}"] if column else None,
+                columns=[column] if column else None,
                 truths=[truth] if truth else None,
                 unit=unit,
                 no_target=no_target,

@@ -16,8 +16,10 @@ from msgspec.structs import replace
 from fusion_drivers import make_codec
 from fusion_node.calibration.modelfile import to_toml
 from fusion_node.calibration.sources import distance_in_name, find_sources
+from fusion_node.core.events import Event
 from fusion_node.errors import InputError
-from fusion_node.settings import built_in_models, load_model
+from fusion_node.logs.recording import Recorder
+from fusion_node.settings import Record, built_in_models, load_model
 from fusion_simulators import PRESETS, SimulatedSensor
 from tests.browser import open_page  # noqa: F401
 from tests.calibration.drives import Robot, drive, steady, taped
@@ -65,7 +67,8 @@ def test_taped_files_are_grouped_by_folder_or_by_name(cli, tmp_path):
     ("name", "distance_m"),
     [("2-5.txt", 2.5), ("TOF 0-5.xlsx", 0.5), ("1.25.csv", 1.25), ("1.25", 1.25), ("hc-sr04_run2_50cm.csv", 0.5),
      ("2024-05-01 wall 3 m.csv", 3), ("wall_2.csv", 2), ("0,5m.csv", 0.5), ("open_sky.csv", math.inf),
-     ("wall.csv", None), ("2024-05-01.csv", None), ("1 2.csv", None), ("run_2_50cm.csv", None), ("run-2-50cm.csv", None)],
+     ("wall.csv", None), ("2024-05-01.csv", None), ("1 2.csv", None), ("run_2_50cm.csv", None),
+     ("run-2-50cm.csv", None)],
 )  # fmt: skip
 def test_distances_in_names(name, distance_m):
     if distance_m is None:
@@ -108,6 +111,19 @@ def test_bad_input_names_its_cause_and_leaves_the_model(cli, tmp_path, arguments
     assert sorted(path.name for path in tmp_path.iterdir()) == ["log.csv", "model.toml"]
 
 
+def test_the_nodes_own_recording_at_a_taped_distance(cli, tmp_path):
+    pipeline = Robot(load_model("generic")).pipeline
+    recorder = Recorder(Record(folder="runs"), pipeline, tmp_path)
+    log = taped(replace(PRESETS["good"], bias_m=0.02), [1.5], 600)[0]
+    for time_s, reading_m in zip(log.time_s.tolist(), log.reading_m.tolist(), strict=True):
+        event = Event(time_s, "reading", "s", reading_m)
+        recorder.write(event, pipeline.apply(event))
+    recorder.close()
+    result = cli("calibrate", "bench=runs@1.5", "--out", "model.toml")
+    assert "600 readings at 1.5 m" in result.stderr
+    assert load_model("model.toml", tmp_path).factories["bench"].bias_m[1] == pytest.approx(0.02, abs=0.002)
+
+
 def test_guided_mode_on_a_pseudo_terminal(tmp_path):
     ours, theirs = os.openpty()
     os.set_blocking(ours, False)
@@ -134,7 +150,7 @@ def test_guided_mode_on_a_pseudo_terminal(tmp_path):
                 ("2 m from", 0, "far"),
                 ("not a distance", 1.8, "180cm"),
             ]
-            for prompt, target_m[0], answer in steps:  # noqa: B007, B020
+            for prompt, target_m[0], answer in steps:
                 while prompt not in said:
                     said += process.stderr.read(1) or pytest.fail(said)
                 print(answer, file=process.stdin, flush=True)

@@ -94,6 +94,11 @@ def test_blind_zone_that_reads_far():
     assert not any(Robot(model).goes(into_it)[-200:])
 
 
+def test_a_blind_zone_that_reads_far_is_not_cut_short_where_its_edge_was_never_visited():
+    model, _ = fitted(*taped(preset("maxbotix", blind_hold_s=0.2), [0.02, 0.6, 1.5], 600))
+    assert 0.3 <= model.min_m < 0.35
+
+
 def test_blind_zone_shares_with_stray_ghosts():
     log = drive(preset("good", blind_too_close=0.8, blind_no_target=0.2), 20_000, near_m=0.0)
     log.reading_m[::100] = 3.3
@@ -227,6 +232,15 @@ def test_the_self_check_passes_a_steady_sensor_and_notices_a_change():
     assert any(line.startswith("Record changing again") for line in result.advice)
 
 
+def test_a_mislabelled_file_is_pointed_out_first():
+    logs = taped(GOOD, [0.5, 1, 2, 3], errors_m=[0, 0.5, 0, 0])
+    assert (
+        study({"a": logs}, GENERIC)
+        .advice[0]
+        .startswith("Check the true distance in a: at 1.00 m it steadily reads 1.50")
+    )
+
+
 def test_advice_names_only_what_is_missing():
     few = "\n".join(study({"a": taped(GOOD, [1, 2.8], 50)}, GENERIC).advice)
     for words in (
@@ -250,6 +264,7 @@ def test_advice_names_only_what_is_missing():
         (Log(range(50), math.inf, 1.0), "only 0 readings are echoes"),
         (Log(range(50), 150.0, 1.5), "100 times it"),
         (Log(range(500), np.random.default_rng(1).uniform(0, 4, 500), np.linspace(0.5, 3, 500)), "do not follow"),
+        (Log(range(50), 0.0004, 0.4), "0.001 times it"),
         (Log(range(50), 1.0, -1.0), "true distance is -1"),
     ],
 )
