@@ -106,9 +106,8 @@ def main():
         median_ms, p99_ms = statistics.median(delays_ms), statistics.quantiles(delays_ms, n=100)[-1]
         targets = {"median within 1.25 x": median_ms <= 1.25 * relay_ms, "p99 under 2 ms": p99_ms < 2}
         verdict = "; ".join(f"{target}: {'met' if met else 'MISSED'}" for target, met in targets.items())
-        print(
-            f"| {name} | {median_ms:.3f} | {median_ms / relay_ms:.2f} | {p99_ms:.2f} | {verdict * (name == 'fusion-node')} |"
-        )
+        verdict = verdict if name == "fusion-node" else ""
+        print(f"| {name} | {median_ms:.3f} | {median_ms / relay_ms:.2f} | {p99_ms:.2f} | {verdict} |")
 
 
 if __name__ == "__main__":

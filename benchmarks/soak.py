@@ -110,9 +110,8 @@ def main():
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         rows = run(Path(folder), stack, options)
-    print(
-        f"| {SENSORS} sensors at {RATE_HZ} Hz in {ZONES} zones, {options.seconds:g} s | Result | Target |\n|---|---|---|"
-    )
+    print(f"| {SENSORS} sensors at {RATE_HZ} Hz in {ZONES} zones, {options.seconds:g} s | Result | Target |")
+    print("|---|---|---|")
     for name, result, target, met in rows:
         print(f"| {name} | {result} | {target and target + (': met' if met else ': MISSED')} |")
 
