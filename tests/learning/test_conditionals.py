@@ -169,7 +169,7 @@ def test_the_gap_of_an_interrupted_fit_covers_the_optimum(monkeypatch):
 @pytest.mark.parametrize(
     ("sizes", "rule", "message"),
     [
-        ((10, 2), "bounded", "limit of the bounded rule is 9"),
+        ((11, 2), "bounded", "limit of the bounded rule is 10"),
         ((2, 7), "cover", "7 values of y, and the limit"),
         ((2, 17), "exact", "limit for a target is 16"),
         ((9, 9, 9, 2), "safe", "729 joint values of x, y, z"),

@@ -118,6 +118,7 @@ def test_several_values_may_mean_an_obstacle():
         (Network(TABLE, [("obstacle", "bumper")]).toward("obstacle", ["bumper"]), None, "polytree can claim more"),
         (learn(TABLE, "obstacle"), "yess", "did you mean 'yes'"),
         (learn(TABLE, "obstacle"), "yes|no", "every value"),
+        (learn(Table.from_rows("xz", [["a", "yes"], ["b", "Y"], ["c", "no"]]), "z"), "yes", "also has the value 'y'"),
         (learn(Table.from_rows(["ir", "clear"], [["far", "yes"], ["near", "no"]]), "clear"), None, "say which values"),
         (
             learn(Table.from_rows(["ir", "obstacle"], [["a", ""], ["b", "yes"], ["b", "no"]]), "obstacle"),

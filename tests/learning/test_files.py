@@ -37,6 +37,7 @@ def saved(tmp_path):
     "text",
     [
         CLEAN,
+        CLEAN + CLEAN,
         CLEAN.replace(",", ";").replace("\n", "\r\n"),
         "\ufeffRun 7\n\n" + CLEAN.upper().replace(",", "\t").replace("|", " | ") + "\n\t\t\n",
         "bumper,floor,obstacle,Count,notes\ntrue,tile,yes,1\nfalse,tile|carpet,no,2.0\nN/A,carpet,unknown,1\ntrue,tile,no,0\n",

@@ -19,7 +19,7 @@ from fusion_node.belief.learning.search import AllMaps
 from fusion_node.belief.learning.table import Floats, Ints, bits
 from fusion_node.errors import InputError
 
-MAX_PARENT_VALUES = {1: 9, 2: 9, 3: 6, 4: 4, 5: 3, 6: 3}  # by the child's values
+MAX_PARENT_VALUES = {1: 10, 2: 10, 3: 7, 4: 5, 5: 4, 6: 3}  # by the child's values
 
 
 def check_size(rows: Rows) -> None:

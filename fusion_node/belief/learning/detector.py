@@ -118,6 +118,12 @@ def _obstacle_mask(model: LearnedModel, yes: str | None) -> int:
             f"they are {', '.join(domain)}"
         )
     mask = mask_of(values, domain, model.target)
+    for words in (YES_WORDS, NO_WORDS):
+        if values & words and (left_out := sorted(words.intersection(domain) - values)):
+            raise InputError(
+                f"{model.target} also has the value {left_out[0]!r}, which would count as a free way; "
+                f'write yes = "{"|".join([*sorted(values), *left_out])}", or spell it one way in the table'
+            )
     if mask == whole(domain):
         raise InputError(f"every value of {model.target} means an obstacle, so this model can never say no")
     return mask

@@ -118,6 +118,8 @@ def _read(source: tables.Table, readers: dict[int, _Cells], weighed: int | None)
                 raise InputError("more cells than the header has; write a set of values as a|b")
             if row[0].startswith("<badly quoted"):
                 raise InputError(row[0].strip("<>"))
+            if row == source.header:  # as where two logs were joined
+                continue
             weight = 1.0 if weighed is None else _weight(source, row[weighed])
             if (place := places.get(texts := texts_of(row))) is not None:
                 weights[place] += weight
