@@ -16,6 +16,7 @@ class FrameCodec(Codec):
     header: re.Pattern[bytes]
     size: int  # if `frame_size` varies, the smallest
     patience = 20  # frames' worth of unreadable bytes before a hint
+    frames = 0  # sound ones, over the codec's life
 
     def reset(self) -> None:
         super().reset()
@@ -46,6 +47,7 @@ class FrameCodec(Codec):
                 continue
             if at > done:
                 self._skip(at - done)
+            self.frames += 1
             self._skipped, self.hint = 0, None
             if (reading := self.decode(frame)) is not None:
                 readings.append(reading)

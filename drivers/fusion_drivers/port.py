@@ -29,6 +29,7 @@ SILENCE_S = 0.3  # a burst of more than BURST readings after this much silence w
 BURST = 3
 REOPEN_S = 0.25
 READ_BYTES = 4096
+FULL_BYTES = 4000  # a terminal hands over a little under 4096 bytes, however many wait
 
 
 class SerialLink:
@@ -57,13 +58,13 @@ class SerialLink:
                 finally:
                     self.is_open = False
                     # A replugged adapter gets its old name back only once this is closed. A stuck driver can take 30 s.
-                    await asyncio.wait([asyncio.wrap_future(_in_thread(device.close))], timeout=1)
+                    await asyncio.wait([asyncio.wrap_future(in_thread(device.close))], timeout=1)
             except PortError as error:
                 self.problem = str(error)
             await asyncio.sleep(REOPEN_S)
 
     async def _open(self) -> Device:
-        opening = _in_thread(lambda: open_device(self.port, self.baud))
+        opening = in_thread(lambda: open_device(self.port, self.baud))
         try:
             return await asyncio.wrap_future(opening)
         except asyncio.CancelledError:
@@ -110,6 +111,7 @@ class _Connection:
             data = os.read(self._fd, READ_BYTES)
         except BlockingIOError:
             self._empty_s = before_s
+            self._is_settling(0, before_s)
             return
         except OSError:
             data = b""
@@ -121,28 +123,34 @@ class _Connection:
         except Exception as error:
             self._lost.set_exception(error)  # the loop would only log it and carry on
         self._heard_s = before_s
-        if len(data) < READ_BYTES - 1:  # a terminal hands over at most 4095 bytes, however many wait
+        if len(data) < FULL_BYTES:
             self._empty_s = before_s
 
     def _deliver(self, data: bytes, before_s: float) -> None:
-        if before_s < self._settled_s:
-            self._settling_bytes += len(data)
-            if self._settling_bytes > self._live_bytes:
-                self._settle(before_s)
-        late = before_s < self._settled_s
-        renewed = False
+        settling = self._is_settling(len(data), before_s)
+        backlog = len(data) >= FULL_BYTES or self._settling_bytes > self._live_bytes
         for sensor, codec in self._codecs.items():
             readings = codec.feed(data)
             held_up = len(readings) > BURST and before_s - self._heard_s > SILENCE_S
-            renewed = renewed or held_up or monotonic() - self._empty_s > LATE_S
+            backlog = backlog or held_up or monotonic() - self._empty_s > LATE_S
             if readings:
                 self._answered.add(sensor)
-                self._on_readings(sensor, readings, late or renewed)
-        if renewed or (late and not self._settling_bytes):
+                self._on_readings(sensor, readings, settling or backlog)
+        if backlog:
             self._settle(monotonic())  # from now, as handling a backlog may itself take longer than SETTLE_S
 
     def _settle(self, from_s: float) -> None:
-        self._settled_s, self._settling_bytes = from_s + SETTLE_S, 0
+        self._settled_s: float | None = from_s + SETTLE_S
+        self._settling_bytes = 0
+
+    def _is_settling(self, count: int, now_s: float) -> bool:
+        """Note `count` more bytes. Settling ends only at a look that finds its time up and the pace live."""
+        if self._settled_s is None:
+            return False
+        self._settling_bytes += count
+        if now_s >= self._settled_s and self._settling_bytes <= self._live_bytes:
+            self._settled_s = None
+        return self._settled_s is not None
 
     async def _poll(self, sensors: list[str]) -> None:
         """Ask the polled sensors in turn, so that their replies do not collide."""
@@ -184,7 +192,7 @@ class _Watch:
             connection.read()
 
 
-def _in_thread(call: Callable[[], T]) -> Future[T]:
+def in_thread(call: Callable[[], T]) -> Future[T]:
     """Unlike the loop's executor, a daemon thread that is stuck in a driver does not hold up the program's exit."""
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()

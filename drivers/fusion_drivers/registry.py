@@ -15,7 +15,7 @@ from fusion_drivers.codec import Codec
 from fusion_drivers.lasers import LightWare, TofSense
 from fusion_drivers.mavlink import Mavlink
 from fusion_drivers.reading import METRES_PER
-from fusion_drivers.text import Text
+from fusion_drivers.text import SKETCHES, Text
 from fusion_drivers.ultrasonic import MAXSONARS, SONARS, FfSonar, GapLines, MaxBotix, Us100
 
 if TYPE_CHECKING:
@@ -24,9 +24,7 @@ if TYPE_CHECKING:
 Protocol = Callable[..., Codec]
 
 BUILT_IN: dict[str, Protocol] = {
-    "text": Text,
-    "text_cm": partial(Text, unit="cm", no_target=(0,)),
-    "text_vl53l0x_mm": partial(Text, unit="mm", no_target=(8190, 8191)),
+    **{name: partial(Text, sketch) for name, sketch in SKETCHES.items()},
     **{lidar.model: partial(Benewake, lidar) for lidar in LIDARS},
     **{name: partial(FfSonar, sonar) for name, sonar in SONARS.items()},
     "aj_sr04m_text": GapLines,
@@ -62,8 +60,6 @@ def make_codec(
         raise ValueError(_unknown("unit", unit, list(METRES_PER)))
     if label is not None and "label" not in parameters:
         raise ValueError(f"protocol {protocol!r} has no labels")
-    if protocol.startswith("text_") and protocol in BUILT_IN and unit not in (None, parameters["unit"].default):
-        raise ValueError(f'protocol {protocol!r} contradicts unit = "{unit}"; use protocol = "text"')
     shared = {"unit": unit, "label": label, "no_target": tuple(no_target) or None}
     settings: dict[str, object] = {
         key: value for key, value in shared.items() if value is not None and key in parameters

@@ -9,10 +9,11 @@
 import math
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from fusion_drivers.codec import Poll, SoleSource
 from fusion_drivers.framing import UNREADABLE, LineCodec
-from fusion_drivers.reading import INVALID, METRES_PER, NO_TARGET, TOO_CLOSE, Reading, to_metres
+from fusion_drivers.reading import INVALID, METRES_PER, NO_TARGET, TOO_CLOSE, Reading, in_span, to_metres
 from fusion_drivers.textline import LENGTH_UNITS, Field, parse_line, split_label
 
 TIMEOUT_CODE = 65535  # -1 in 16 bits, as from a VL53L0X that has stopped answering
@@ -21,9 +22,26 @@ DECIMALS = {"m": 3, "cm": 1, "mm": 0, "in": 2}
 DISTANCE_LABEL = re.compile(r"|d|dist|distance|range|ping|gap|sonar|lidar|tof|front|rear|back|left|right")
 
 
+class Sketch(NamedTuple):
+    model: str = "generic"
+    unit: str | None = None
+    no_target: tuple[float, ...] = ()
+    min_m: float = 0.0
+    max_m: float = math.inf
+
+
+ANY_SKETCH = Sketch()
+SKETCHES = {
+    "text": ANY_SKETCH,
+    "text_cm": Sketch("hc_sr04", "cm", (0,), 0.02, 4),  # as NewPing prints
+    "text_vl53l0x_mm": Sketch("vl53l0x", "mm", (8190, 8191), 0, 2),
+}
+
+
 class Text(LineCodec):
     def __init__(
         self,
+        sketch: Sketch = ANY_SKETCH,
         *,
         unit: str | None = None,
         label: str | None = None,
@@ -33,10 +51,14 @@ class Text(LineCodec):
         poll: Poll = False,
     ) -> None:
         super().__init__()
+        if sketch.unit and unit not in (None, sketch.unit):
+            raise ValueError(f'this protocol is in {sketch.unit}, but unit = "{unit}"; use protocol = "text"')
+        unit, no_target = unit or sketch.unit, (*sketch.no_target, *no_target)
         if unit is None:
             raise ValueError('text lines have no default unit: set unit to "m", "cm", "mm" or "in"')
         if field is not None and (field < 1 or label is not None):
             raise ValueError("options.field counts from 1, and cannot be combined with a label")
+        self.model, self.min_m, self.max_m = sketch.model, sketch.min_m, sketch.max_m
         self.unit, self._position = unit, field
         self._label = None if label is None else split_label(label)[0]
         self._prefix = f"{label.strip(' :=')}:" if label else "0," * ((field or 1) - 1)
@@ -67,20 +89,22 @@ class Text(LineCodec):
                 return fields[self._position - 1]
             self.unreadable(f"lines like {_quote(line)} have no field {self._position}")
             return None
-        if len(fields) > 1 and any(not field.label and not field.unit for field in fields[1:]):
-            self.unreadable(f"lines like {_quote(line)} hold several numbers, or a decimal comma: set options.field")
+        if len(fields) > 1 and is_row_of_numbers(line, fields):
+            self.unreadable(f"lines like {_quote(line)} hold a decimal comma, or several numbers (set options.field)")
             return None
         if self._label is None:
             mine = [field for field in fields if looks_like_distance(field)]
         else:
             mine = [field for field in fields if field.label == self._label]
             self._others = 0 if mine else self._others + 1
-            if 0 < self._others < 64:
-                return None  # another sensor's line
-        if len(mine) > 1 and len({field.label for field in mine}) == 1:  # "5in, 12cm"
+            if not mine:
+                if self._others > 64:  # until then, these are just other sensors' lines
+                    self.unreadable(f"no line has the label {self._label!r}; they look like {_quote(line)}")
+                return None
+        if len(mine) > 1 and all(field.unit and field.label in ("", mine[0].label) for field in mine):  # "5in, 12cm"
             mine = [field for field in mine if field.unit == self.unit]
         if len(mine) != 1:
-            self.unreadable(f"cannot tell which value to read in lines like {_quote(line)}: check `label`")
+            self.unreadable(f"cannot tell which value is the distance in lines like {_quote(line)}: set `label`")
             return None
         field = mine[0]
         if self._label is None:
@@ -108,7 +132,8 @@ class Text(LineCodec):
             )
             return TOO_CLOSE
         distance_m = to_metres(field.value, self.unit)
-        return INVALID if FARTHEST_M < distance_m < math.inf else Reading(distance_m)
+        overflow = FARTHEST_M < distance_m < math.inf
+        return INVALID if overflow or math.isnan(distance_m) else in_span(distance_m, self.min_m, self.max_m)
 
     def encode(self, distance_m: float) -> bytes:
         value = round(distance_m / METRES_PER[self.unit], DECIMALS[self.unit])
@@ -119,6 +144,11 @@ class Text(LineCodec):
         else:
             text = f"{value:.{DECIMALS[self.unit]}f}" if value > 0 else "-inf"
         return f"{self._prefix}{text}\r\n".encode()
+
+
+def is_row_of_numbers(line: bytes, fields: Sequence[Field]) -> bool:
+    """`12,30` and `1 234` are two values or one, and `0,55 m` is not 55 m."""
+    return bool(re.search(rb"\d,\d", line)) or any(not field.label and not field.unit for field in fields[1:])
 
 
 def looks_like_distance(field: Field) -> bool:

@@ -112,12 +112,13 @@ class Us100(Codec):
         super().reset()
         self._half = b""
         self._in_step = True
+        self._polled = False
 
     def request(self) -> bytes:
         # The missing half may still come, ahead of the next reply, so that reply is not read either.
         self._in_step = not self._half
         self.errors += len(self._half)
-        self._half = b""
+        self._half, self._polled = b"", True
         return super().request()
 
     def feed(self, data: bytes) -> list[Reading]:
@@ -125,6 +126,9 @@ class Us100(Codec):
             return []
         data = self._half + data
         self._half = data[len(data) & ~1 :]
+        if self._polled and self._half and len(data) > 1:  # one of these bytes is a stray, but which?
+            self._in_step = False
+            return []
         counts = [high << 8 | low for high, low in zip(data[::2], data[1::2], strict=False)]
         return [self._reading(count) if count <= self.LARGEST_MM else INVALID for count in counts]
 

@@ -1,3 +1,114 @@
+"""`probe` and `decode`: a sensor's bytes, from its port or from a capture."""
+
+import sys
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
 app = typer.Typer()
+
+Unit = Annotated[str | None, typer.Option(help="Unit of the numbers in text lines: m, cm, mm or in.")]
+Label = Annotated[str | None, typer.Option(help="Read the values with this label, as in front:12,rear:30.")]
+NoTarget = Annotated[
+    list[float] | None, typer.Option(metavar="CODE", help="A number that means no echo in text lines. Repeatable.")
+]
+Option = Annotated[
+    list[str] | None, typer.Option(metavar="KEY=VALUE", help="One of the protocol's own options. Repeatable.")
+]
+
+
+@app.command()
+def probe(
+    port: Annotated[
+        str | None, typer.Argument(help="A serial port or socket://host:port. Left out: list the ports.")
+    ] = None,
+    baud: Annotated[int | None, typer.Option(help="Try only this baud.")] = None,
+    protocol: Annotated[str | None, typer.Option(help="The exact protocol, such as tf_luna.")] = None,
+    unit: Unit = None,
+    label: Label = None,
+    no_target: NoTarget = None,
+    option: Option = None,
+    model: Annotated[str | None, typer.Option(help="The sensor behind a sketch, such as hc_sr04.")] = None,
+    name: Annotated[str, typer.Option(help="The sensor's name in the settings.")] = "range",
+    zone: Annotated[str, typer.Option(help="Its zone's name.")] = "front",
+    seconds: Annotated[float, typer.Option(min=0, max=86_400, help="How long to show live readings.")] = 5,
+    poll: Annotated[bool, typer.Option(help="On a silent port, send the requests that polled sensors answer.")] = True,
+) -> None:
+    """Find a sensor's baud and protocol, show its readings, and print its settings.
+
+    It asks for what the bytes cannot tell, unless an option gives the answer. Only the settings go to standard
+    output, so `fusion-node probe > robot.toml` makes a file that is ready to run.
+    """
+    import msgspec
+
+    from fusion_node.errors import InputError
+    from fusion_node.probing import probe as steps
+    from fusion_node.settings.tables import Sensor, Settings
+
+    given = {"zone": zone, "baud": baud, "protocol": protocol, "unit": unit, "label": label, "model": model}
+    try:
+        sensor = msgspec.convert(given | {"no_target": no_target or (), "options": _options(option)}, Sensor)
+        msgspec.convert({"zones": {zone: {"stop_m": 1}}, "sensors": {name: {"zone": zone}}}, Settings)
+    except msgspec.ValidationError as error:
+        raise InputError(str(error).replace(" - at `$.", " for `--")) from None
+    if port := port or steps.pick_port():
+        print(steps.probe(port, name, sensor, seconds, poll))
+
+
+@app.command()
+def decode(
+    protocol: Annotated[str, typer.Argument(help="Such as text, tfmini_s or a02yyuw.")],
+    file: Annotated[Path, typer.Argument(help="Raw bytes as captured from the port, or - for standard input.")],
+    unit: Unit = None,
+    label: Label = None,
+    no_target: NoTarget = None,
+    option: Option = None,
+    out: Annotated[Path | None, typer.Option(help="Write the CSV here instead of to standard output.")] = None,
+) -> None:
+    """Turn a capture of a sensor's bytes into CSV: distance_m,status.
+
+    Too close is -inf, no target is inf and invalid is nan. The first line of a text capture is left out, because it
+    may be the tail of a line.
+    """
+    import os
+
+    from fusion_drivers import make_codec
+    from fusion_node.errors import InputError
+    from fusion_node.outfile import replacing
+
+    try:
+        codec = make_codec(protocol, unit=unit, label=label, no_target=no_target or (), **_options(option))
+    except ValueError as error:
+        raise InputError(str(error).replace("set unit", "set --unit")) from None
+    count = 0
+    with ExitStack() as stack:
+        source = sys.stdin.buffer if str(file) == "-" else stack.enter_context(file.open("rb"))
+        sink = stack.enter_context(stack.enter_context(replacing(out, [file])).open("w")) if out else sys.stdout
+        sink.write("distance_m,status\n")
+        while data := os.read(source.fileno(), 65_536):
+            readings = codec.feed(data)
+            count += len(readings)
+            sink.write("".join([f"{reading.distance_m},{reading.status}\n" for reading in readings]))
+            sink.flush()
+    typer.echo(f"{count} readings, {codec.errors} unreadable", err=True)
+    if codec.hint:
+        typer.echo(f"note: {codec.hint}", err=True)
+
+
+def _options(pairs: list[str] | None) -> dict[str, object]:
+    """Values are read as in a settings file, except that text needs no quotes."""
+    import tomllib
+
+    from fusion_node.errors import InputError
+
+    options: dict[str, object] = {}
+    for pair in pairs or ():
+        key, equals, text = (part.strip() for part in pair.partition("="))
+        if not equals or key in ("unit", "label", "no_target"):
+            raise InputError(f"--option {pair}: expected KEY=VALUE, with a key that has no option of its own")
+        options[key] = text
+        with suppress(tomllib.TOMLDecodeError):
+            options[key] = tomllib.loads(f"value = {text}")["value"]
+    return options
