@@ -14,7 +14,7 @@ from fusion_drivers import METRES_PER
 from fusion_node.core.events import Event
 from fusion_node.errors import InputError, unknown
 
-METRES = {**METRES_PER, "ft": 0.3048}
+METRES = {**METRES_PER, "dm": 0.1, "ft": 0.3048}
 PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9, "min": 1 / 60, "days": 1 / 86_400}
 SHOWN = 5
 

@@ -10,7 +10,7 @@ from fusion_node.logs.log import Log, Truth
 from fusion_node.logs.plan import VALUE, Plan, Planner, Source, with_unit
 from fusion_node.logs.timeline import Speaker, timed_rows
 from fusion_node.settings import Settings
-from fusion_node.tables import Table, key, read_table
+from fusion_node.tables import Table, key, read_table, split_unit
 
 MAX_STRANGERS = 1000
 
@@ -40,6 +40,7 @@ def _items(log: Log, table: Table, plan: Plan) -> Iterator[Event | Truth]:
     who, sources, fixed, units, learned = plan.who, plan.sources, plan.fixed_truths, plan.units, plan.learned
     known: dict[str, list[Source]] = {}
     strangers = Counter[str]()
+    time_s = None
     for time_s, line, row in timed_rows(log, table, plan.time, _speaker(table, plan)):
         while fixed:
             yield Truth(time_s, *fixed.popitem())
@@ -61,6 +62,9 @@ def _items(log: Log, table: Table, plan: Plan) -> Iterator[Event | Truth]:
             except InputError as error:
                 raise log.error(str(error), line) from None
             except ValueError:
+                (stem, unit), (own_stem, own_unit) = split_unit(cell), split_unit(table.header[column])
+                if stem == own_stem and unit != own_unit:
+                    raise log.error("a second header with other units; split the log here", line) from None
                 log.skipped.add(line, f"{cell.strip()[:80]!r} in column {table.header[column]!r} is not a number")
                 value = math.nan if kind == "score" else None  # a detector that talks nonsense is at fault
             if value is not None:
@@ -69,6 +73,8 @@ def _items(log: Log, table: Table, plan: Plan) -> Iterator[Event | Truth]:
             for name, columns in learned.items():
                 if observed := _observation(row, columns):
                     yield Event(time_s, "score", name, observed)
+    if time_s is not None:
+        yield Event(time_s, "tick")  # the last rows may hold no readings, and their silence counts
     if strangers:
         rows = ", ".join(f"{name[:40]!r} ({count:,})" for name, count in strangers.most_common(8))
         log.warnings.append(f"ignored the rows of sensors that the settings do not name: {rows}")

@@ -90,7 +90,9 @@ class Planner:
                 raise self.log.error(f"--truth: {unknown('column', text, self.table.header)}")
         for zone in () if given else zones:
             shared = TRUTH if len(zones) == 1 or self._first_of(*WHO) is not None else ()
-            if (column := self._first_of(f"truth_{zone}", f"{zone}_truth", *shared)) is not None:
+            column = self._first_of(f"truth_{zone}", f"{zone}_truth", *shared)
+            # A column of labels may be called truth too.
+            if column is not None and any(map(is_value, set(cells_of(self.table, column)) - {"0", "1"})):
                 columns[zone] = column
         return columns
 
@@ -124,7 +126,9 @@ class Planner:
         if len(self.wanted) == 1 and not sensor.column:
             if (column := self._first_of(*VALUE)) is not None:
                 return {name: column}
-            if len(values) == 1 and (self.anonymous or self.table.header[values[0]].isdecimal()):
+            # Above a single column, what looks like a header may be a sketch's greeting.
+            nameless = (len(self.table.header) == 1 and self.table.has_header) or self.table.header[0] == "1"
+            if len(values) == 1 and (self.anonymous or nameless):
                 return {name: values[0]}
             if (
                 not (self.table.has_header or sensor.label)
@@ -198,6 +202,9 @@ class Planner:
             self.plan.sources.append((column, reader(column), kind, name))
         elif self.plan.who is not None and self.shared is not None:
             self._by_name({key(title)}, (self.shared, plain, kind, name))
+        else:
+            outcome = "so the top speed is assumed" if kind == "speed" else f"so detector {name!r} is stale"
+            self.log.warnings.append(f"there is no column {title!r}, {outcome}")
 
     def _truth(self, zone: str, column: int) -> Source:
         unit, echoes_m = self.zone_units.get(zone, ("m", []))

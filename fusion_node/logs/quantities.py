@@ -6,7 +6,6 @@ unless the values make that doubtful.
 
 import math
 import re
-from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from statistics import median
@@ -17,19 +16,20 @@ from fusion_node.errors import InputError
 from fusion_node.logs.log import METRES, Log
 from fusion_node.settings import Sensor
 from fusion_node.tables import MISSING, Table, key, split_unit
-from fusion_node.tables.cells import UNITS
+from fusion_node.tables.cells import UNITS, common_unit, split_quantity
 
 Reader = Callable[[str], float | None]  # None for a cell that holds nothing; raises ValueError
 
 METRES_A_SECOND = {"m/s": 1.0, "cm/s": 0.01, "mm/s": 0.001, "km/h": 1 / 3.6, "mph": 0.44704}
 
-_WITH_UNIT = re.compile(r"\s*(.*[\d.])\s*([^\W\d][\w/]*)\s*")
+_UNIT_INSIDE = re.compile(r"(?<![a-z])(mm|cm|ft|inch|inches)(?![a-z])")  # as in `cm_front`
 
 
 def cell_reader(table: Table, unit: str, scales: dict[str, float], codes: dict[float, float] | None = None) -> Reader:
     """Read cells whose unit is `unit` unless they name another. `codes` are values that stand for something else."""
-    number, scale, coded = table.number, scales[unit], codes or {}
-    divisor = round(1 / scale) if scale in (0.01, 0.001) else 1 / scale  # so that 57 cm is exactly 0.57
+    number, coded = table.number, codes or {}
+    divisors = {name: round(1 / scale, 14) for name, scale in scales.items()}  # so that 57 cm is exactly 0.57
+    divisor = divisors[unit]
 
     def read(cell: str) -> float | None:
         try:
@@ -41,12 +41,12 @@ def cell_reader(table: Table, unit: str, scales: dict[str, float], codes: dict[f
                 return None
             if _is_fault(cell):
                 return math.nan
-            text, own_unit = _split(cell)
+            text, own_unit = split_quantity(cell)
             if own_unit not in scales:
                 raise
             value = number(text)
             if own_unit != unit:
-                return value * scales[own_unit]
+                return value / divisors[own_unit]
         return coded[value] if value in coded else value / divisor
 
     return read
@@ -57,13 +57,14 @@ def distance_reader(
 ) -> tuple[Reader, str]:
     """A reader for the sensor's values in `column`, of which `cells` are the first, and their unit."""
     title = table.header[column]
-    stated = split_unit(title)[1]
-    if key(title) == key(name) and (sensor.unit or log.options.unit or stated not in METRES):
+    inside = _UNIT_INSIDE.search(title.lower())
+    stated = common_unit(cells) or split_unit(title)[1] or (UNITS[inside[1]] if inside else None)
+    if not common_unit(cells) and key(title) == key(name) and (sensor.unit or log.options.unit or stated not in METRES):
         stated = None  # as in `ultrasonic_m`, the one in the middle
     if stated and stated not in METRES and not log.options.unit:
         raise log.error(f"column {title!r}: {stated!r} is not a unit of distance; give --unit {'|'.join(METRES)}")
     witnesses = {
-        "the cells": _unit_of_cells(cells),
+        "the cells": stated if stated in METRES and common_unit(cells) else None,
         "the header": stated if stated in METRES else None,
         "--unit": log.options.unit,
         "the settings": sensor.unit,
@@ -73,7 +74,7 @@ def distance_reader(
     ratio = METRES[sensor.unit or unit] / METRES[unit]
     no_target = [round(code * ratio, 9) if code > 0 else code for code in sensor.no_target]
     codes = dict.fromkeys([*no_target, *(log.options.no_target or ())], math.inf)
-    if not table.has_header:  # a capture of a sketch's lines means what they would mean live
+    if not table.has_header or len(table.header) == 1:  # a sketch's lines mean what they would mean live
         codes.setdefault(float(sensor.options.get("invalid", TIMEOUT_CODE)), math.nan)
     read = cell_reader(table, unit, METRES, codes)
     if witness is None:
@@ -86,7 +87,7 @@ def distance_reader(
 def truth_reader(log: Log, table: Table, column: int, cells: list[str], unit: str, echoes_m: list[float]) -> Reader:
     """Truth without a unit is in metres or in the readings' `unit`: whichever agrees with the readings."""
     title = table.header[column]
-    stated = _unit_of_cells(cells) or split_unit(title)[1]
+    stated = common_unit(cells) or split_unit(title)[1]
     if stated is None:
         values = echoes_of(cell_reader(table, "m", METRES), cells)
         ratio = median(echoes_m) / median(values) if values and echoes_m else 1.0
@@ -109,7 +110,7 @@ def speed_reader(log: Log, table: Table, column: int) -> Reader:
 
 def fixed_truth_m(log: Log, text: str) -> float | None:
     """The distance in `--truth 2.5m`, or None if `text` is not one."""
-    number, unit = _split(text)
+    number, unit = split_quantity(text)
     try:
         distance_m = float(number) * METRES[unit or "m"]
     except (ValueError, KeyError):
@@ -130,16 +131,6 @@ def _is_fault(cell: str) -> bool:
     """`timeout`, `out of range` and the like: invalid, as they are live."""
     fields = parse_line(cell.strip()[:100].encode())
     return len(fields) == 1 and math.isnan(fields[0].value)
-
-
-def _split(cell: str) -> tuple[str, str | None]:
-    match = _WITH_UNIT.fullmatch(cell[:100])
-    return (match[1], UNITS.get(match[2].lower(), match[2])) if match else (cell, None)
-
-
-def _unit_of_cells(cells: list[str]) -> str | None:
-    commonest = Counter(_split(cell)[1] for cell in cells).most_common(1)
-    return commonest[0][0] if commonest and commonest[0][0] in METRES else None
 
 
 def _check_metres(log: Log, title: str, echoes_m: list[float], sensor: Sensor, max_m: float) -> None:

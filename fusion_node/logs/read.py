@@ -52,7 +52,7 @@ def read_columns(path: Path, options: LogOptions) -> Columns:
     for item in log:
         if isinstance(item, Truth):
             truth_m = item.distance_m
-        elif isinstance(item.value, float):
+        elif item.kind == "reading" and isinstance(item.value, float):
             rows.extend((item.time_s, item.value, truth_m))
     if not rows:
         raise log.error("holds no readings" + "".join(f"\n{note}" for note in log.notes()))

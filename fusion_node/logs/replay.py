@@ -67,7 +67,7 @@ class Replay:
         self.report: Report | None = None
         self.comparison: Comparison | None = None
         self.share_done: Callable[[], float] = lambda: 0.0
-        self.runs = read_recording(job.path) if is_recording(job.path) else []
+        self.runs = read_recording(job.path) if not job.path.is_fifo() and is_recording(job.path) else []
         self._given = load_setup(job.config) if job.config else None
         if self.runs and job.options != LogOptions():
             raise InputError(f"{job.path}: a recording describes itself, so it takes no options for reading a log")

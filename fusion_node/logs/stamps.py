@@ -4,17 +4,18 @@ Numbers keep their origin. A time of day counts from the first midnight, and a d
 """
 
 import datetime
+import math
 import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
 from itertools import pairwise
-from statistics import median
+from statistics import median_low
 
 from fusion_node.errors import InputError
 from fusion_node.logs.log import PER_SECOND, Log
 from fusion_node.tables import Table, key, split_unit
-from fusion_node.tables.cells import UNITS
+from fusion_node.tables.cells import UNITS, common_unit, split_quantity
 
 Parser = Callable[[str], float]  # raises ValueError
 
@@ -70,7 +71,8 @@ def stamp_parser(log: Log, table: Table, column: int) -> Parser:
     values = numbers_of(table, column)
     if not values:
         raise log.error(f"{title} holds {cells[0] if cells else ''!r}, which is not a time; give --time or --rate")
-    unit = _time_unit(log, table.header[column], values)
+    own_unit = common_unit(cells)
+    unit = own_unit if own_unit in PER_SECOND else _time_unit(log, table.header[column], values)
     log.read_as.append(f"{title}, in {unit}")
     number, per_second = table.number, PER_SECOND[unit]
     if unit == "days":
@@ -78,6 +80,13 @@ def stamp_parser(log: Log, table: Table, column: int) -> Parser:
         return lambda cell: round(number(cell) * DAY_S, 4)
     if 1e9 < values[0] / per_second < 5e9:
         log.clock = "date"
+
+    def with_unit(cell: str) -> float:
+        text, named = split_quantity(cell)
+        return number(text) / PER_SECOND.get(named or unit, math.nan)
+
+    if own_unit:
+        return with_unit
     return number if unit == "s" else lambda cell: number(cell) / per_second
 
 
@@ -93,7 +102,7 @@ def numbers_of(table: Table, column: int) -> list[float]:
     values = []
     for cell in cells_of(table, column):
         try:
-            values.append(table.number(cell))
+            values.append(table.number(split_quantity(cell)[0]))
         except InputError as error:
             raise InputError(f"{table.path}: {error}") from None
         except ValueError:
@@ -107,7 +116,7 @@ def _time_unit(log: Log, title: str, values: list[float]) -> str:
         return stated
     if log.options.time_unit:
         return log.options.time_unit
-    step = median([late - early for early, late in pairwise(values) if late > early] or [1.0])
+    step = median_low([late - early for early, late in pairwise(values) if late > early] or [1.0])
     for unit in ("s", "ms", "us", "ns"):
         if 1e9 < values[0] / PER_SECOND[unit] < 5e9 and 1e-4 < step / PER_SECOND[unit] <= 1:  # counted from 1970
             return unit

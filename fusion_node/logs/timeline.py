@@ -97,9 +97,17 @@ def _ordered(log: Log, rows: Timed) -> Timed:
 
 
 def _seconds(log: Log, rows: Timed) -> Iterator[tuple[int, list[tuple[int, list[str]]]]]:
-    """Rows by whole second. Such stamps come from loggers that are out by a second, so late rows join the present."""
+    """Rows by whole second. Such stamps come from loggers that are out by a second, so late rows join the present.
+
+    A clock that stays behind and ticks on has been set back, and then counts on from the present.
+    """
+    shift_s = ticks_behind = 0
     second, group, previous_s = 0, list[tuple[int, list[str]]](), -math.inf
     for time_s, line, row in rows:
+        time_s += shift_s
+        ticks_behind = ticks_behind + (time_s == previous_s + 1) if group and time_s < second - JITTER_S else 0
+        if ticks_behind == 2:
+            shift_s, time_s = shift_s + second + 1 - int(time_s), second + 1
         if not group or time_s >= second + 1:
             if group:
                 yield second, group

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Iterable
 
 from fusion_node.errors import InputError
@@ -12,6 +13,7 @@ _SPELLINGS = {
     "m": "meter meters metre metres",
     "cm": "centimeter centimeters centimetre centimetres",
     "mm": "millimeter millimeters millimetre millimetres",
+    "dm": "",
     "in": "inch inches",
     "ft": "foot feet",
     "s": "sec secs second seconds",
@@ -31,6 +33,7 @@ _BRACKETED = re.compile(r"(.*?)\s*[(\[]\s*(?:in\s+)?([^()\[\]]*?)\s*[)\]]")
 # `_min` is a minimum more often than minutes.
 _SUFFIXED = re.compile(rf"(.+?)(?:[\s_]in)?[\s_./,-]+({'|'.join(sorted(UNITS.keys() - {'min'}))})")
 _NUMBER = re.compile(r"[-+\u2212]?(?:[.,]?\d.*|inf(?:inity)?|nan|∞)", re.IGNORECASE | re.DOTALL)
+_QUANTITY = re.compile(r"\s*(.*[\d.])\s*([^\W\d][^\W\d_]*(?:/[sh])?)\s*")
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:\{mark}\d{{3}})+") for mark in ".,"}
 _DECIMAL = {mark: re.compile(rf"[-+]?(?:\d*|[\d{other}]+)\{mark}\d+") for mark, other in (".,", ",.")}
 
@@ -50,6 +53,18 @@ def split_unit(name: str) -> tuple[str, str | None]:
     if text not in UNITS and (match := _SUFFIXED.fullmatch(text)):
         return key(match[1]), UNITS[match[2]]
     return key(text), None
+
+
+def split_quantity(cell: str) -> tuple[str, str | None]:
+    """`52 centimetres` gives ("52", "cm")."""
+    match = _QUANTITY.fullmatch(cell[:100])
+    return (match[1], UNITS.get(match[2].lower(), match[2])) if match else (cell, None)
+
+
+def common_unit(cells: Iterable[str]) -> str | None:
+    """The unit that most of the cells name."""
+    commonest = Counter(split_quantity(cell)[1] for cell in cells).most_common(1)
+    return UNITS.get(commonest[0][0] or "") if commonest else None
 
 
 def is_value(cell: str) -> bool:

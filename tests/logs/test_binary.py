@@ -1,0 +1,94 @@
+"""ROS bags, written with rosbags, and raw bytes."""
+
+import math
+
+import numpy as np
+import pytest
+
+from fusion_drivers import make_codec
+from fusion_node.errors import InputError
+
+INF, NAN = math.inf, math.nan
+
+
+@pytest.fixture(params=["ros1", "sqlite3", "mcap"])
+def bag(request, tmp_path):
+    """Write {topic: values} at 8 Hz. A number is a Range, and a list a LaserScan of beams at 0, 90, 180 and 270."""
+    pytest.importorskip("rosbags")
+    from rosbags import rosbag1, rosbag2
+    from rosbags.typesys import Stores, get_typestore
+
+    old = request.param == "ros1"
+    store = get_typestore(Stores.ROS1_NOETIC if old else Stores.ROS2_HUMBLE)
+    header = store.types["std_msgs/msg/Header"](*[0] * old, store.types["builtin_interfaces/msg/Time"](0, 0), "base")
+
+    def message(value, max_m):
+        if isinstance(value, list):
+            beams = np.array(value, np.float32)
+            return store.types["sensor_msgs/msg/LaserScan"](
+                header, 0, 4.71, math.pi / 2, 0, 0, 0.2, max_m, beams, beams
+            )
+        return store.types["sensor_msgs/msg/Range"](header, 0, 0.5, 0.2, max_m, value)
+
+    def write(topics, max_m=3.0):
+        path = tmp_path / ("run.bag" if old else "run")
+        plugin = None if old else rosbag2.StoragePlugin[request.param.upper()]
+        with rosbag1.Writer(path) if old else rosbag2.Writer(path, version=9, storage_plugin=plugin) as writer:
+            for topic, values in topics.items():
+                kind = message(values[0], max_m).__msgtype__
+                link = writer.add_connection(topic, kind, typestore=store)
+                for index, value in enumerate(values):
+                    data = (store.serialize_ros1 if old else store.serialize_cdr)(message(value, max_m), kind)
+                    writer.write(link, 10**9 + index * 125_000_000, data)
+        return path
+
+    return write
+
+
+def test_range_honours_the_messages_own_limits(read, bag):
+    path = bag({"/robot/sonar/range": [2.1, 0.15, 3.5, INF, -INF, NAN], "/robot/side": [1.0]})
+    rows = read(path)
+    assert repr([value for *_, value in rows]) == "[2.1, -inf, inf, inf, -inf, nan]"
+    assert [row[0] for row in rows[:2]] == [1, 1.125]
+    if path.is_dir():
+        assert len(read(next(file for file in path.iterdir() if file.suffix != ".yaml"))) == 6
+
+
+def test_a_scan_gives_the_nearest_beam_of_its_sector(read, bag):
+    path = bag({"/scan": [[2, 0.3, 0.3, 1.5], [0, 1, 1, 2.5], [0.1, 1, 1, 2], [INF, 1, 1, 9], [NAN, 1, 1, 0]]})
+    assert repr([value for *_, value in read(path, sectors=["-90:10"])]) == "[1.5, 2.5, -inf, inf, nan]"
+    with pytest.raises(InputError, match="--sector"):
+        read(path)
+    with pytest.raises(InputError, match="no beam in 10:20"):
+        read(path, sectors=["10:20"])
+
+
+def test_several_topics_need_a_choice(read, bag):
+    path = bag({"/left": [1.0], "/right": [2.0]})
+    with pytest.raises(InputError, match="/left, /right with --column"):
+        read(path)
+    assert read(path, columns=["/right"], truths=["left"]) == [(1, "truth front", 1), (1, "sonar", 2)]
+
+
+def test_a_sensor_that_cannot_see_the_stop_distance_is_refused(read, bag):
+    with pytest.raises(InputError, match=r"sees only to 0\.3 m"):
+        read(bag({"/sonar": [INF]}, max_m=0.3))
+
+
+def test_a_damaged_bag(read, tmp_path):
+    (tmp_path / "cut.bag").write_bytes(b"#ROSBAG V2.0\n\x45\x00")
+    with pytest.raises(InputError, match="ROS bag"):
+        read(tmp_path / "cut.bag")
+
+
+def test_raw_bytes(read):
+    codec = make_codec("tfmini")
+    frames = b"\x01\x02" + b"".join(codec.encode(2.0) for _ in range(50)) + codec.encode(0.57)
+    for rows in (read(frames, protocol="tfmini"), read(frames, 'protocol = "tfmini"')):
+        assert [value for *_, value in rows[-40:]] == [2.0] * 39 + [0.57]
+        assert rows[1][0] == codec.period_s
+    assert read(frames, protocol="tfmini", rate=10)[1][0] == 0.1
+    with pytest.raises(InputError, match="give --protocol"):
+        read(frames)
+    with pytest.raises(InputError, match="no a02yyuw frames"):
+        read(frames, protocol="a02yyuw")
