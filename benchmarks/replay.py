@@ -93,7 +93,11 @@ def main():
             write_log(log, count)
             return measure("fusion_node", "replay", log, "--config", config, "--out", target)
 
-        ours(100, out)  # fills the kernels' cache
+        # Both sides start as they would on any day but the first: with bytecode and kernels cached.
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        os.environ["PYTHONPYCACHEPREFIX"] = folder
+        ours(100, out)
+        measure("benchmarks.replay", "--peer", log, out)
         ours_s, ours_mb = ours(rows, out)
         with out.open() as file:
             assert sum(1 for _ in file) == rows

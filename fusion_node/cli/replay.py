@@ -166,16 +166,20 @@ def _publish(batches: Iterator[list["Decision"]], session: "Replay", url: str | 
 
 
 def _show(session: "Replay", as_json: bool, piped: bool) -> None:
+    from rich.console import Console
+
     comparison = session.comparison
-    if comparison is not None and as_json:
-        session.outcomes[-1].details["compare"] = comparison.rows()
+    tables = []
+    if comparison is not None:
+        with Console(stderr=True).status("comparing"):
+            if as_json:
+                session.outcomes[-1].details["compare"] = comparison.rows()
+            else:
+                tables = comparison.tables()
     for number, outcome in enumerate(session.outcomes):
         _print(outcome, as_json, piped, first=not number)
-    if comparison is not None and not as_json:
-        from rich.console import Console
-
-        for table in comparison.tables():
-            Console(stderr=piped).print("", table)
+    for table in tables:
+        Console(stderr=piped).print("", table)
 
 
 def _replay_many(jobs: list["Job"], workers: int | None, scheduler: str | None, as_json: bool) -> None:

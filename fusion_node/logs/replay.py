@@ -112,10 +112,10 @@ class Replay:
         self.share_done = lambda: log.share_read()
         summary = Summary(self.setup, job.listed, log.when)
         observers = [observer for observer in (self.report, self.comparison) if observer is not None]
-        undated, apply, add = self.report, pipeline.apply, summary.add
+        undated, update, add = self.report, pipeline.update, summary.add
 
         def step(event: Event) -> list[Decision]:
-            decisions = apply(event)
+            decisions = pipeline.apply(event)
             for decision in decisions:
                 add(decision)
             for observer in observers:
@@ -134,8 +134,11 @@ class Replay:
                 summary.truth(item.zone, time_s, item.distance_m)
                 for observer in observers:
                     observer.truth(item.zone, time_s, item.distance_m)
-            else:
+            elif observers or item.kind != "reading":
                 yield from step(item)
+            else:  # the same as a step, and a tenth quicker
+                add(decision := update(item.name, time_s, item.value))  # type: ignore[arg-type]
+                yield decision
 
         result = summary.result(pipeline)
         silent = [name for name, health in result.sensors.items() if not health.readings]
@@ -158,6 +161,7 @@ class Replay:
     def _of_run(self, run: Run) -> Iterator[Decision]:
         pipeline = run.pipeline(self._overridden(self._given or run.setup))
         differences, began = Differences(), ""
+        unchanged = self._given is None and pipeline.setup is run.setup
 
         def when(time_s: float) -> datetime.datetime:
             return run.when(step) + datetime.timedelta(seconds=time_s - step.event.time_s)
@@ -167,7 +171,8 @@ class Replay:
             began = began or f", from {run.when(step):%Y-%m-%d %H:%M:%S}"
             differences.add(run, step, decisions)
             if self.report is not None:
-                self.report.play_step(run, step, decisions, pipeline)
+                # Under the robot's own settings, show what it really decided, whatever this release makes of it.
+                self.report.play_step(run, step, step.decisions if unchanged else decisions, pipeline)
             if self.comparison is not None:
                 self.comparison.add(step.event, decisions, pipeline)
             for decision in decisions:
