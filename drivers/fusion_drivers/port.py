@@ -9,6 +9,7 @@ import asyncio
 import itertools
 import os
 import threading
+from collections import Counter
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
@@ -27,6 +28,8 @@ LATE_S = 0.12  # bytes that may have waited longer are late
 SETTLE_S = 0.05  # a backlog is over once the port has run at a live pace for this long
 SILENCE_S = 0.3  # a burst of more than BURST readings after this much silence was held up on its way here
 BURST = 3
+BEHIND_S = 3.0
+BEHIND = "readings keep arriving late: in bursts, faster than `baud` allows, or faster than they can be handled"
 REOPEN_S = 0.25
 READ_BYTES = 4096
 FULL_BYTES = 4000  # a terminal hands over a little under 4096 bytes, however many wait
@@ -43,7 +46,7 @@ class SerialLink:
     ) -> None:
         self.port, self.codecs = port, codecs
         self.baud = baud or next(iter(codecs.values())).baud
-        self.problem: str | None = None  # why the port is not open
+        self.problem: str | None = None  # why the port gives no fresh readings
         self.is_open = False
         self._on_readings = on_readings
 
@@ -76,14 +79,15 @@ class _Connection:
     """One spell of the port being open."""
 
     def __init__(self, link: SerialLink, device: Device, on_readings: OnReadings) -> None:
-        self._port, self._codecs, self._on_readings = link.port, link.codecs, on_readings
+        self._link, self._codecs, self._on_readings = link, link.codecs, on_readings
         self._device, self._fd = device, device.fileno()
         self._loop = asyncio.get_running_loop()
         self._lost: asyncio.Future[str] = self._loop.create_future()
         self._answered: set[str] = set()
         # Half as much again as the wire can carry. USB and sockets ignore the baud, hence the floor.
-        self._live_bytes = 1.5 * SETTLE_S * max(link.baud, 115200) / 10
-        self._empty_s = self._heard_s = monotonic()
+        self._live_bytes = 1.5 * SETTLE_S * max(link.baud, 230400) / 10
+        self._empty_s = self._heard_s = self._woke_s = self._fresh_s = monotonic()
+        self._burst: Counter[str] = Counter()  # readings since a silence ended, at _woke_s
         self._settle(self._empty_s + SETTLE_S)  # an adapter or a bridge may have kept bytes from before
 
     async def until_lost(self) -> str:
@@ -95,8 +99,10 @@ class _Connection:
         _Watch.add(self)
         try:
             while not (await asyncio.wait([self._lost], timeout=1))[0]:
-                if monotonic() - self._heard_s > SILENCE_S and is_replaced(self._port, self._device):
+                if monotonic() - self._heard_s > SILENCE_S and is_replaced(self._link.port, self._device):
                     return "unplugged; waiting for it to come back"
+                behind = self._heard_s - self._fresh_s > BEHIND_S
+                self._link.problem = f"{self._link.port}: {BEHIND}" if behind else None
             return self._lost.result()
         finally:
             _Watch.remove(self)
@@ -129,15 +135,22 @@ class _Connection:
     def _deliver(self, data: bytes, before_s: float) -> None:
         settling = self._is_settling(len(data), before_s)
         backlog = len(data) >= FULL_BYTES or self._settling_bytes > self._live_bytes
+        if before_s - self._heard_s > SILENCE_S:
+            self._woke_s, self._burst = before_s, Counter()
         for sensor, codec in self._codecs.items():
             readings = codec.feed(data)
-            held_up = len(readings) > BURST and before_s - self._heard_s > SILENCE_S
+            held_up = False
+            if before_s - self._woke_s < SETTLE_S:
+                self._burst[sensor] += len(readings)
+                held_up = self._burst[sensor] > BURST
             backlog = backlog or held_up or monotonic() - self._empty_s > LATE_S
             if readings:
                 self._answered.add(sensor)
                 self._on_readings(sensor, readings, settling or backlog)
         if backlog:
             self._settle(monotonic())  # from now, as handling a backlog may itself take longer than SETTLE_S
+        elif not settling:
+            self._fresh_s = before_s
 
     def _settle(self, from_s: float) -> None:
         self._settled_s: float | None = from_s + SETTLE_S

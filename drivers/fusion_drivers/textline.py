@@ -21,7 +21,7 @@ _LENGTH = "|".join(LENGTH_UNITS.values())
 _FAULT = "nan|ovf|invalid|error|timeout|out of range"
 _FIELD = re.compile(
     rf"""
-    (?: (?P<label> [a-z] [\w .()\[\]\#-]{{0,63}}? ) \s*[:=]\s* | (?P<word> [a-z]\w{{0,31}} ) [ ]+ )??
+    (?: >? (?P<label> [a-z] [\w .()\[\]\#-]{{0,63}}? ) \s*[:=]\s* | (?P<word> [a-z]\w{{0,31}} ) [ ]+ )??
     (?: (?P<number> [-+]? (?: \d+ (?:\.\d+)? | \.\d+ | inf(?:inity)? ) ) | (?: {_FAULT.replace(" ", "[ ]")} ) )
     (?: [ ]* (?P<unit> (?:{_LENGTH}|us|ms) (?![ ]*[:=]) | [a-z%/]+ (?= [ ]*(?:[,;|\t]|$) ) ) )?
     (?: \s*[,;|]\s* | \s+ | \.?$ )
@@ -48,7 +48,9 @@ def split_label(label: str) -> tuple[str, str | None]:
 @lru_cache(maxsize=1024)  # sensors repeat themselves, and those on one port all parse the same line
 def parse_line(line: bytes) -> tuple[Field, ...]:
     """Every value in the line, or nothing if any part of it is not a value."""
-    text = line.decode("latin-1").lower().rpartition("... ")[2].strip(" \t")  # after "Measuring... "
+    text = (
+        line.replace("°".encode(), b"").decode("latin-1").lower().rpartition("... ")[2].strip(" \t")
+    )  # after "Measuring... "
     if text.startswith("{") and text.endswith("}"):
         text = text[1:-1].replace('"', "").strip()  # flat JSON
     fields, at = [], 0

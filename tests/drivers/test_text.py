@@ -1,0 +1,148 @@
+"""Lines as sketches really print them."""
+
+import math
+
+import pytest
+
+from fusion_drivers import make_codec
+
+
+def read(codec, *lines):
+    readings = codec.feed("".join(f"\r\n{line}" for line in lines).encode() + b"\r\n")
+    return [reading.distance_m if reading.status == "ok" else reading.status for reading in readings]
+
+
+def text(**settings):
+    return make_codec("text", **{"unit": "cm"} | settings)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        *["123", " 123.00 ", "+123", "123cm", "123 CM", "123 centimeters", "123,", "48in, 123cm", "cm: 123"],
+        *["Distance: 123", "Distance: 123 cm", "distance = 123 cm.", "Distance 123", "Ping: 123cm", "front:123"],
+        *["Distance (cm): 123", "Distance in cm: 123", "distance_cm=123", "Distance[cm]:\t123", ">front:123"],
+        *["Measuring... Distance: 123", '{"distance": 123, "temp": 20}', "Distance: 123 cm, 48 in"],
+        *[
+            "Distance: 123 cm, Temp: 23 C",
+            "Temp: 23.5 °C | Distance: 123",
+            "t=4000 d=123",
+            "Echo: 7170 us Distance: 123 cm",
+        ],
+    ],
+)
+def test_ways_to_print_one_distance(line):
+    assert read(text(), line) == [1.23]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        *["ready v2", "HC-SR04 test", "Version 2", "Baud: 9600", "status: 255", "Error: 500", "Temp: 23 C", "\0\0433"],
+        *["rst:0x1 (POWERON_RESET),boot:0x13", "load:0x3fff0030,len:1184", "ets Jun  8 2016 00:22:57", "192.168.1.20"],
+        *["1_0", "1e3", "0x59", "12-3", "1.2.3", "١٢٣", "nan", "Distance: 7170 us", "Distance (us): 7170", "9" * 300],
+        *["0,55 cm", "Distance: 12,5", "1 234 cm", "4000,123", "front:12,rear:300"],
+    ],
+)
+def test_what_is_no_distance_never_becomes_one_and_earns_a_hint(line):
+    codec = text()
+    assert read(codec, *[line] * 40) == []
+    assert codec.hint
+
+
+def test_a_banner_with_a_length_is_no_reading_and_costs_little():
+    assert read(text(), "Max range: 400 cm", "57", "57", "57") == [0.57, 0.57]
+
+
+def test_an_unusual_label_is_read_once_it_recurs():
+    assert read(text(), *["Abstand: 57 cm"] * 4) == [0.57, 0.57]
+
+
+@pytest.mark.parametrize(
+    ("line", "status"),
+    [
+        *[(word, "no_target") for word in ("inf", "+Inf", "INFINITY", "Distance: inf cm")],
+        *[(word, "too_close") for word in ("-inf", "-Infinity", "0", "0.00", "-1", "-0.4")],
+        *[(word, "invalid") for word in ("invalid", "ovf", "Distance: NaN", "Out of range", "65535", "8190 TIMEOUT")],
+        ("4294967295", "invalid"),
+    ],
+)
+def test_special_values(line, status):
+    assert read(text(), line) == [status]
+
+
+def test_zero_is_no_target_only_when_declared():
+    codec = text()
+    read(codec, "0")
+    assert "no_target = [0]" in codec.hint
+    assert read(text(no_target=[0, -1], invalid=999), "0.0", "-1", "-2", "999") == [
+        "no_target",
+        "no_target",
+        "too_close",
+        "invalid",
+    ]
+
+
+@pytest.mark.parametrize("line", ["300 mm", "Distance (mm): 300", "distance_mm=300", "3 m", "9 ft", "12 inches"])
+def test_a_contradicting_unit_is_invalid_and_explained(line):
+    codec = text()
+    assert read(codec, line) == ["invalid"]
+    assert 'but unit = "cm"' in codec.hint
+    assert (read(codec, "30 cm", "30 cm")[-1], codec.hint) == (0.3, None)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["front:12,rear:30"],
+        ["Front: 12 cm\tRear: 30 cm"],
+        ["front=12 rear=30 battery=11.8"],
+        ["front:12", "rear:30"],
+        ["front_left:99;front:12;rear_cm:30"],
+    ],
+)
+def test_labels_share_a_port(lines):
+    front, rear = text(label="front"), text(label="Rear")
+    assert (read(front, *lines * 99), read(rear, *lines * 99)) == ([0.12] * 99, [0.3] * 99)
+    assert front.errors == rear.errors == 0
+
+
+def test_labels_with_numbers_and_spaces():
+    assert read(text(label="Sensor 2"), "Sensor 1: 12\tSensor 2: 30") == [0.3]
+
+
+def test_a_label_that_never_comes_is_explained():
+    codec = text(label="frnt")
+    assert read(codec, *["front:12"] * 99) == []
+    assert "'frnt'" in codec.hint
+
+
+def test_two_unchosen_labels_stop_the_readings_even_if_one_falls_silent():
+    codec = text()
+    assert 3 not in read(codec, *["front:12", "rear:300"] * 10, *["rear:300"] * 99)
+    assert "set `label`" in codec.hint
+
+
+def test_field_picks_by_position():
+    assert read(text(field=2), "4000,123,7", "4050 57", "4100") == [1.23, 0.57]
+
+
+@pytest.mark.parametrize(
+    "settings", [{"label": "front"}, {"field": 3}, {"no_target": [8190], "unit": "mm"}, {"unit": "m"}]
+)
+def test_encoding_follows_the_settings(settings):
+    codec = text(**settings)
+    lines = [codec.encode(distance_m).decode().strip() for distance_m in (1.23, math.inf, -math.inf, math.nan)]
+    assert read(codec, *lines) == [1.23, "no_target", "too_close", "invalid"]
+
+
+def test_partial_first_line_is_dropped_after_every_reset():
+    codec = text()
+    for _ in range(2):
+        assert codec.feed(b"23\r\n123\r\n9") == [(1.23,)]
+        codec.reset()
+
+
+def test_the_end_of_an_overlong_line_is_no_reading():
+    codec = text()
+    assert codec.feed(b"\n" + b"x" * 300) + codec.feed(b"433\n57\n") == [(0.57,)]
