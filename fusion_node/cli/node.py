@@ -27,12 +27,13 @@ def run(
     """Run the node: readings in, stop/go decisions out over MQTT."""
     from msgspec.structs import replace
 
+    from fusion_node.runtime.client import with_url
     from fusion_node.runtime.node import Node
     from fusion_node.runtime.service import serve
     from fusion_node.settings import Record, load_setup
 
     setup = load_setup(config)
-    settings = replace(setup.settings, mqtt=_with_url(setup.settings.mqtt, url))
+    settings = replace(setup.settings, mqtt=with_url(setup.settings.mqtt, url))
     if record:
         folder = str(record.absolute())
         settings = replace(settings, record=replace(settings.record or Record(folder=folder), folder=folder))
@@ -54,6 +55,7 @@ def watch(
     import asyncio
     import contextlib
 
+    from fusion_node.runtime.client import with_url
     from fusion_node.runtime.view import View, follow
     from fusion_node.settings import Mqtt, Node
 
@@ -61,7 +63,7 @@ def watch(
         settings, mqtt = _read(config, url)
         name = name or settings.node.name
     else:
-        mqtt, name = _with_url(Mqtt(), url), name or Node().name
+        mqtt, name = with_url(Mqtt(), url), name or Node().name
     with View(name) as view, contextlib.suppress(TimeoutError):
         asyncio.run(asyncio.wait_for(follow(mqtt, name, view), seconds))
 
@@ -100,16 +102,9 @@ def reset(
 
 def _read(config: Path, url: str | None) -> tuple["Settings", "Mqtt"]:
     """The settings alone: reaching a node needs none of the model files that they name."""
+    from fusion_node.runtime.client import with_url
     from fusion_node.settings import Settings
     from fusion_node.tomlfile import read_toml
 
     settings = read_toml(config, Settings)
-    return settings, _with_url(settings.mqtt, url).resolve(config.parent)
-
-
-def _with_url(mqtt: "Mqtt", url: str | None) -> "Mqtt":
-    from msgspec.structs import asdict
-
-    from fusion_node.runtime.client import as_settings
-
-    return as_settings(url, **{key: value for key, value in asdict(mqtt).items() if key != "url"}) if url else mqtt
+    return settings, with_url(settings.mqtt, url).resolve(config.parent)

@@ -16,6 +16,7 @@ from typing import Any, NoReturn, TypeVar
 from urllib.parse import unquote
 
 import aiomqtt
+from msgspec.structs import asdict
 from paho.mqtt.client import MQTTMessage
 
 from fusion_node.errors import InputError
@@ -99,6 +100,11 @@ def as_settings(broker: Mqtt | str | None, **options: Any) -> Mqtt:
         return broker if isinstance(broker, Mqtt) else Mqtt(url=broker, **options)
     except ValueError as error:
         raise InputError(str(error)) from None
+
+
+def with_url(mqtt: Mqtt, url: str | None) -> Mqtt:
+    """The same settings for the broker that `--url` names, if it names one."""
+    return as_settings(url, **{key: value for key, value in asdict(mqtt).items() if key != "url"}) if url else mqtt
 
 
 def login(mqtt: Mqtt) -> dict[str, Any]:

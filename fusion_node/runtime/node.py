@@ -9,9 +9,6 @@ import contextlib
 import hashlib
 import math
 import secrets
-import threading
-from collections.abc import Callable
-from concurrent.futures import Future
 from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING, Any
@@ -20,6 +17,7 @@ import msgspec
 from msgspec.structs import replace
 
 from fusion_drivers import Reading
+from fusion_drivers.port import in_thread
 from fusion_node.core.events import Event, Kind
 from fusion_node.messages import Decision, Reason
 from fusion_node.runtime import systemd
@@ -77,6 +75,7 @@ class Node:
             self.url = mqtt.shown_url()
             kind = "broker" if self._mqtt.url else "embedded broker"
             log.info("node %r, %s at %s", self._setup.settings.node.name, kind, self.url)
+            log.info("every zone: STOP (starting): loading the filter, which the first start must also compile")
             connection = self._spawn(lambda: self._uplink.run(mqtt))
             try:
                 self._stop_all("starting")
@@ -89,7 +88,7 @@ class Node:
             raise self._failure
 
     async def _start(self) -> None:
-        pipeline = await _in_thread(lambda: _load_pipeline(self._setup, self.boot))
+        pipeline = await asyncio.wrap_future(in_thread(lambda: _load_pipeline(self._setup, self.boot)))
         pipeline.seq = self._seq
         if record := self._setup.settings.record:
             from fusion_node.logs.recording import Recorder
@@ -190,7 +189,8 @@ class Node:
             decision = Decision(
                 False, reason, 0.0, 1.0, None, zone.stop_m, name, None, monotonic(), 0.0, self.boot, self._seq
             )
-            self._journal.decision(decision)
+            if reason == "shutdown":
+                self._journal.decision(decision)
             self._publisher.offer(decision)
         self._publisher.flush(monotonic())
 
@@ -245,18 +245,3 @@ def _load_pipeline(setup: Setup, boot: str) -> "Pipeline":
     from fusion_node.core.pipeline import Pipeline  # imports numba, which compiles on a cold start
 
     return Pipeline(setup, boot)
-
-
-def _in_thread(work: Callable[[], "Pipeline"]) -> asyncio.Future["Pipeline"]:
-    """Like asyncio.to_thread, but Ctrl-C need not wait for the work to end."""
-    outcome: Future[Pipeline] = Future()
-    outcome.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            outcome.set_result(work())
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=run, name="fusion-compile", daemon=True).start()
-    return asyncio.wrap_future(outcome)

@@ -3,15 +3,17 @@
 from collections.abc import Callable, Coroutine
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fusion_drivers import Codec, Reading
 from fusion_drivers.port import SerialLink
-from fusion_node.core.health import SensorHealth
 from fusion_node.errors import InputError
 from fusion_node.runtime.feeds import Feed, SensorFeed, feeds_of
 from fusion_node.runtime.topics import SensorStatus
 from fusion_node.settings import Setup, codec_of
+
+if TYPE_CHECKING:  # it loads numpy, for which the first STOP must not wait
+    from fusion_node.core.health import SensorHealth
 
 Job = Callable[[], Coroutine[Any, Any, object]]
 OnReadings = Callable[[str, list[Reading], bool], None]  # sensor, readings, late
@@ -53,7 +55,7 @@ class Sources:
             self.ports.append(link.run)
             self._wired |= {name: (link, codec) for name, codec in codecs.items()}
 
-    def report(self, health: dict[str, SensorHealth]) -> tuple[dict[str, SensorStatus], list[str]]:
+    def report(self, health: dict[str, "SensorHealth"]) -> tuple[dict[str, SensorStatus], list[str]]:
         """Each sensor's status, and everything that is wrong with a source, in words."""
         statuses = {
             name: SensorStatus(

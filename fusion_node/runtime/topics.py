@@ -41,7 +41,7 @@ def parse(payload: bytes, kind: type[T]) -> T | None:
 
 
 def _level(name: str) -> str:
-    if not re.fullmatch(r"[\w.-]{1,64}", name):
+    if not re.fullmatch(r"[\w.-]{1,64}(~replay)?", name):  # so that a replay can be watched
         raise InputError(f"{name!r} cannot name a node or zone: use up to 64 letters, digits, '_', '-' and '.'")
     return name
 

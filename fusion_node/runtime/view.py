@@ -86,7 +86,7 @@ class View:
         """GO, STOP or QUIET, and the reason. A GO is not shown for longer than it lasts."""
         decision, heard_s = self._zones[zone]
         if now_s - heard_s > (decision.valid_s + GRACE_S if decision.go else QUIET_S):
-            return "QUIET", f"no decision for {now_s - heard_s:.0f} s" if self._live else "no decisions"
+            return "QUIET", f"for {now_s - heard_s:.0f} s" if self._live else "no decisions"
         return "GO" if decision.go else "STOP", decision.reason + (f" ({decision.sensor})" if decision.sensor else "")
 
     def _table(self, now_s: float) -> Table:

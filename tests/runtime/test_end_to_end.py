@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import socket
 import subprocess
 import sys
@@ -154,7 +155,8 @@ def test_a_recording_replays_to_the_published_decisions(bench, cli):
     assert result.returncode == 0, result.stderr
     replayed = {each["seq"]: each for each in map(json.loads, (bench.folder / "again.jsonl").read_text().splitlines())}
     live = [decision for decision in listener.decisions() if decision["seq"] >= min(replayed)]
-    assert len(live) > 10 and all(replayed[decision["seq"]] == decision for decision in live)
+    assert {"clear", "blocked", "stale", "shutdown"} <= {decision["reason"] for decision in live}
+    assert all(replayed[decision["seq"]] == decision for decision in live)
 
 
 def test_a_simulated_sensor_needs_no_hardware(bench):
@@ -170,6 +172,20 @@ def test_a_slow_start_says_stop_and_can_be_interrupted(bench):
     assert {decision["reason"] for decision in listener.decisions()} == {"starting"}
     assert node.end() == 0
     listener.reason("shutdown")
+
+
+def test_a_read_only_install_compiles_behind_a_stop(bench):
+    # Files stand where the cache folders would go, which stops even root from writing there.
+    package = bench.folder / "fusion_node"
+    shutil.copytree(ROOT / "fusion_node", package, ignore=shutil.ignore_patterns("__pycache__"))
+    for module in list(package.rglob("__init__.py")):
+        (module.parent / "__pycache__").touch()
+    nowhere = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(package / "__pycache__/none"))
+    listener, gate = bench.listener, bench.gate()
+    bench.node(env=nowhere, prelude=f"import fusion_node; assert fusion_node.__path__ == [{str(package)!r}]")
+    gate.opens()
+    assert [decision["reason"] for decision in listener.decisions()[:3]] == ["starting"] * 3
+    assert not list(bench.folder.rglob("*.nbi"))
 
 
 def test_systemd_hears_readiness_the_watchdog_and_the_end(bench):

@@ -233,6 +233,12 @@ def test_a_gate_on_nothing_or_on_wildcards_is_refused(name, zones):
         Gate(None, name, zones)
 
 
-def test_the_motor_side_loads_nothing_heavy():
-    code = "import sys; from fusion_node import Gate; print({'numba', 'numpy', 'scipy', 'amqtt'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+@pytest.mark.parametrize("module", ["gate", "service"])
+def test_neither_a_gate_nor_the_first_stop_waits_for_heavy_imports(module):
+    code = "import sys; print({'numba', 'numpy', 'scipy', 'amqtt'} & set(sys.modules))"
+    assert (
+        subprocess.check_output(
+            [sys.executable, "-c", f"import fusion_node.runtime.{module}; {code}"], text=True
+        ).strip()
+        == "set()"
+    )
