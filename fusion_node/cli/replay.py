@@ -155,7 +155,7 @@ def _publish(batches: Iterator[list["Decision"]], session: "Replay", url: str | 
     import asyncio
     from itertools import chain
 
-    from fusion_node.cli.node import _with_url as with_url
+    from fusion_node.runtime.client import with_url
     from fusion_node.runtime.playback import publish
     from fusion_node.settings import Mqtt
 
