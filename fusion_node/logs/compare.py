@@ -46,10 +46,12 @@ class _Zone:
         self.flips_s = {OURS: array("d"), AVERAGED: array("d")}  # when the decision changed, starting from STOP
 
     def course(self, setup: Setup, name: str) -> Course:
-        return Course(setup, name, *np.reshape(self.readings, (-1, 3)).T, *self.truth())
+        time_s, sensor, distance_m = np.reshape(self.readings, (-1, 3)).T
+        return Course(setup, name, time_s, sensor, distance_m, *self.truth())
 
-    def truth(self) -> Floats:
-        return np.reshape(self.truths, (-1, 2)).T
+    def truth(self) -> tuple[Floats, Floats]:
+        time_s, distance_m = np.reshape(self.truths, (-1, 2)).T
+        return time_s, distance_m
 
 
 class Comparison:

@@ -33,8 +33,8 @@ def course_of(seconds, seed):
     ("shipped", "values", "expected"),
     [
         ("as is", [2, 0.4, 2, 0.4, inf, -inf, nan, 0.5], "gSgSgSSg"),
-        ("1/1, the default", [2, 0.4, inf, nan, 2, -inf, 0.05], "gSSSggg"),
-        ("3/3, as suggested", [2, 2, 2, 0.4, 0.4, 2, 0.4, inf, 0.4, 0.4, 2, 2, 0.4, 2, 2, 2], "SSgggggggSSSSSSg"),
+        ("1/1", [2, 0.4, inf, nan, 2, -inf, 0.05], "gSSSggg"),
+        ("3/3", [2, 2, 2, 0.4, 0.4, 2, 0.4, inf, 0.4, 0.4, 2, 2, 0.4, 2, 2, 2], "SSgggggggSSSSSSg"),
         ("window 5", [2, 2, 2, 0.4, 0.4, 0.4, inf, inf, inf, inf, inf, 2], "gggggSSSSSSg"),
     ],
 )
@@ -60,7 +60,7 @@ def test_any_sensor_stops_a_rival():
 
 
 def test_silence_stops_nav2_after_two_seconds():
-    rival, setting = AS_SHIPPED["1/1, the default"]
+    rival, setting = AS_SHIPPED["1/1"]
     course = Course(ONE, "front", [0, 1, 4], [0, 0, 0], [2, 2, 2])
     assert course.time_s[rival.flips(course, setting)].tolist() == [0, 3, 4]
 

@@ -8,6 +8,7 @@ from fusion_node.logs.recording.reader import Run, Step
 from fusion_node.messages import Decision
 
 MAX_LINES = 200
+TIMER_S = 0.05  # how late a live timer may fire
 
 
 class Stretch(msgspec.Struct):
@@ -99,7 +100,7 @@ class Differences:
 
 
 def _same(one: Decision, other: Decision) -> bool:
-    return (one.zone, one.reason) == (other.zone, other.reason)
+    return (one.zone, one.reason) == (other.zone, other.reason) and abs(one.time_s - other.time_s) < TIMER_S
 
 
 def _length_s(stretch: Stretch) -> float:

@@ -70,7 +70,7 @@ class OpenFile:
             self._writer.start(library=f"{LIBRARY} {RELEASE}")
             self._writer.add_metadata(LIBRARY, {key: str(value) for key, value in msgspec.structs.asdict(head).items()})
             self._writer.add_attachment(wall_ns, wall_ns, STATE, "application/zlib", zlib.compress(state))
-            self._writer.flush()
+            self._writer.flush()  # type: ignore[no-untyped-call]
         except OSError:
             self.abandon(keep=False)
             raise
@@ -85,7 +85,7 @@ class OpenFile:
         self._writer.add_message(channel, wall_ns, msgspec.json.encode(message), wall_ns, number % 2**32)
 
     def flush(self) -> None:
-        self._writer.flush()
+        self._writer.flush()  # type: ignore[no-untyped-call]
         self.size = self._stream.tell()
         if time.monotonic() - self._synced_s > SYNC_S:
             os.fsync(self._stream.fileno())

@@ -11,7 +11,7 @@ import threading
 import time
 import zlib
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -105,21 +105,17 @@ class _Scribe(threading.Thread):
         self._retry_s = 0.0
 
     def run(self) -> None:
-        while True:
-            closing = self.closing.is_set()
-            try:
-                self._drain()
-                if closing:
-                    self._end()
-            except OSError as error:
-                self._give_up(error.strerror or str(error))
-                if closing and self._queue:
-                    continue
-            if closing:
-                return
-            if not self._awaiting_start and self._needs_new_file():
-                self._awaiting_start = self.wants_start = True
-            self.closing.wait(0 if len(self._queue) > MAX_CHUNK else FLUSH_S)
+        while not self.closing.wait(0 if len(self._queue) > MAX_CHUNK else FLUSH_S):
+            self._attempt(self._drain)
+        while self._queue:
+            self._attempt(self._drain)
+        self._attempt(self._end)
+
+    def _attempt(self, work: Callable[[], None]) -> None:
+        try:
+            work()
+        except Exception as error:  # whatever it is, it must show as a problem and a gap, not end the recording
+            self._give_up(getattr(error, "strerror", None) or repr(error))
 
     def _drain(self) -> None:
         for turn in range(1, len(self._queue) + 1):
@@ -132,6 +128,7 @@ class _Scribe(threading.Thread):
             if turn % EVENTS_PER_TURN == 0 and not self.closing.is_set():
                 time.sleep(0)
         self._flush()
+        self._ask_for_start()
 
     def _add(self, file: OpenFile, entry: _Entry) -> None:
         number, wall_ns, event, decisions = entry
@@ -152,13 +149,17 @@ class _Scribe(threading.Thread):
             self._file.flush()
             self._saved, self.trouble = self._added, ""
             self._folder.make_room(self._file.size)
-            if self._file.size - self._file.head_bytes >= self._folder.file_bytes and not self._awaiting_start:
-                self._awaiting_start = self.wants_start = True
+            self._ask_for_start()
 
-    def _needs_new_file(self) -> bool:
-        if self._file is None:
-            return time.monotonic() >= self._retry_s
-        return time.monotonic() - self._file.opened_s > MAX_FILE_S or self._file.deleted
+    def _ask_for_start(self) -> None:
+        """Ask for a snapshot if a new file is due."""
+        if file := self._file:
+            full = file.size - file.head_bytes >= self._folder.file_bytes
+            due = full or time.monotonic() - file.opened_s > MAX_FILE_S or file.deleted
+        else:
+            due = time.monotonic() >= self._retry_s
+        if due and not self._awaiting_start:
+            self._awaiting_start = self.wants_start = True
 
     def _open(self, start: _Start) -> None:
         self._finish()

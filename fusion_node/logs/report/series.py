@@ -59,7 +59,7 @@ class Series:
         opens, closes = (
             np.bincount(np.clip(after + by, 0, count), minlength=count + 1) for by in (-context, context // 3)
         )
-        return np.cumsum(opens - closes)[:count] > 0
+        return np.asarray(np.cumsum(opens - closes)[:count], bool)
 
     def _extremes(self) -> NDArray[np.bool_]:
         time_s = self._rows[:, 0]

@@ -1,10 +1,11 @@
 """The node's own filter with each model's factories averaged into one, which shows what the interval itself buys."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from fusion_node.settings import Setup
 from fusion_node.settings.model import Factory, Model
@@ -17,7 +18,7 @@ def averaged(setup: Setup) -> Setup:
     return Setup(setup.settings, {name: _averaged(model) for name, model in setup.models.items()})
 
 
-def figure_at(factory: Factory, figure: str, at_m: ArrayLike) -> NDArray[np.float64]:
+def figure_at(factory: Factory, figure: str, at_m: Sequence[float]) -> NDArray[np.float64]:
     """One of a factory's curves. A table of errors counts as the bias and noise that it amounts to."""
     values = getattr(factory, figure)
     curve = np.interp(at_m, factory.at_m, values) if isinstance(values, tuple) else np.full(np.shape(at_m), values)

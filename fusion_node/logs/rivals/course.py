@@ -57,7 +57,7 @@ class Course:
             np.mean([figure_at(factory, figure, [self.stop_m - offset_m]) for factory in model.factories.values()])
             for figure in ("bias_m", "noise_m")
         )
-        self.noise_m[index] = max(noise_m, MIN_NOISE_M)
+        self.noise_m[index] = max(float(noise_m), MIN_NOISE_M)
         own = self.sensor == index
         self.distance_m[own] = in_zone_m(setup, name, self.distance_m[own]) - bias_m
 

@@ -159,7 +159,7 @@ def runs(
 def latch(stops: Ints, releases: Ints, silences: Ints, channel: Ints, channels: int) -> Ints:
     """The rows at which the decision changes, starting from STOP.
 
-    It takes the rows at which a channel stops, those at which one releases, and those at which a silence starts or ends.
+    It takes the rows at which a channel stops, at which one releases, and at which a silence starts or ends.
     """
     flips, count = np.empty(len(stops) + len(releases) + len(silences), np.int64), 0
     stopped, stoppers, never = np.ones(channels, np.bool_), channels, len(channel)
@@ -172,7 +172,7 @@ def latch(stops: Ints, releases: Ints, silences: Ints, channel: Ints, channels: 
         if row == never:
             return flips[:count]
         s, r, q = s + (row == stop), r + (row == release), q + (row == silence)
-        if (row == stop or row == release) and stopped[channel[row]] != (row == stop):
+        if row == min(stop, release) and stopped[channel[row]] != (row == stop):
             stopped[channel[row]] = row == stop
             stoppers += 1 if row == stop else -1
         if (stoppers == 0 and q % 2 == 0) != (count % 2 == 1):

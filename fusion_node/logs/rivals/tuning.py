@@ -36,7 +36,9 @@ class Sweep:
         if index >= len(self):
             raise IndexError(index)
         places = np.unravel_index(index, [len(values) for values in self._grid.values()])
-        setting = Setting(**{name: values[at] for (name, values), at in zip(self._grid.items(), places, strict=True)})
+        setting = Setting(
+            **{name: values[int(at)] for (name, values), at in zip(self._grid.items(), places, strict=True)}
+        )
         return Result(
             setting, _scores(self._base, self.blind_s[index], self.false_stops[index], self.stopped_clear_s[index])
         )
