@@ -1,4 +1,4 @@
-"""Detectors in the node: settings, the pipeline and replay."""
+"""Detectors in the node: settings, the pipeline, recordings, replay and the report."""
 
 import json
 from pathlib import Path
@@ -9,7 +9,10 @@ import pytest
 
 from fusion_node import InputError, Pipeline
 from fusion_node.core.detectors import Detectors
-from fusion_node.settings import Detector, Setup, load_setup
+from fusion_node.core.events import Event
+from fusion_node.logs.recording import Recorder
+from fusion_node.settings import Detector, Record, Setup, load_setup
+from tests.browser import open_page  # noqa: F401
 
 NAN = float("nan")
 ROBOT = """
@@ -212,3 +215,25 @@ def test_a_learned_detector(cli, tmp_path, config):
     detectors = Detectors(setup.settings.detectors)
     detectors.observe("feel", 0.0, {"bumper": "no", "floor": "grass"})
     assert "grass" in detectors.why("feel")
+
+
+def test_scores_are_recorded_replayed_and_reported(cli, tmp_path, config, open_page):  # noqa: F811
+    pipeline, live = Pipeline.from_file(config(cam=TRUSTED)), []
+    recorder = Recorder(Record(folder="runs"), pipeline, tmp_path)
+    for step in range(120):
+        for event in [("reading", "sonar", 2.0), ("score", "cam", [0.1, 0.9, NAN][step // 40])]:
+            decisions = pipeline.apply(Event(step / 20, *event))
+            recorder.write(Event(step / 20, *event), decisions)
+            live += decisions
+    recorder.close()
+    assert {decision.reason for decision in live} >= {"clear", "detected", "sensor_fault"}
+
+    (recording,) = (tmp_path / "runs").glob("*.mcap")
+    result = cli("replay", recording, "--out", "out.jsonl", "--report", "report.html")
+    assert result.returncode == 0, result.stderr
+    assert (tmp_path / "out.jsonl").read_bytes().splitlines() == list(map(msgspec.json.encode, live))
+    page = open_page(tmp_path / "report.html")
+    plot = page.wait_for_selector(".js-plotly-plot")
+    scores = plot.evaluate("plot => Array.from(plot.data.find(trace => trace.name === 'cam').y)")
+    assert [scores[0], scores[40]] == pytest.approx([0.1, 0.9])
+    assert "detected" in page.inner_text("body")
