@@ -40,7 +40,7 @@ def detector():
     return LearnedDetector(learn(TABLE, "obstacle"))
 
 
-@pytest.mark.parametrize("bumper", [False, "false", " FALSE ", [False], ["False"]])
+@pytest.mark.parametrize("bumper", [False, "false", " FALSE ", "false.", "\uff46alse", [False], ["False"]])
 def test_json_and_text_spell_one_value(detector, bumper):
     message = {"Bumper": bumper, "floor": "tile"}
     assert detector.masses(message) == detector.masses(observation(message)) == approx((0, 0.9, 0.1))

@@ -6,6 +6,7 @@ Tables, queries and messages all spell values through `spell`, so that a spreads
 
 import json
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 
 from fusion_node import tables
@@ -22,7 +23,7 @@ _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0{1,2}")
 
 def spell(text: str) -> str:
     """The one spelling of a name or value."""
-    text = " ".join(text.split()).casefold()
+    text = " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".\0")
     return number[1] if (number := _WHOLE_NUMBER.fullmatch(text)) else text
 
 
