@@ -74,7 +74,7 @@ def decode(
     """
     import os
 
-    from fusion_drivers import make_codec
+    from fusion_drivers import LineCodec, make_codec
     from fusion_node.errors import InputError
     from fusion_node.outfile import replacing
 
@@ -93,6 +93,8 @@ def decode(
             sink.write("".join([f"{reading.distance_m},{reading.status}\n" for reading in readings]))
             sink.flush()
     typer.echo(f"{count} readings, {codec.errors} unreadable", err=True)
+    if isinstance(codec, LineCodec) and not codec.trusts_first_line:
+        typer.echo("note: the first line, and a last one with no line end, may be cut and are left out", err=True)
     if codec.hint:
         typer.echo(f"note: {codec.hint}", err=True)
 

@@ -88,6 +88,22 @@ def test_backlog_larger_than_the_kernel_holds_is_all_late(plug):
             await reader.fresh(0.57)
 
 
+def test_backlog_that_arrives_in_small_pieces_is_all_late(plug):
+    @run
+    async def _():
+        async with Reader(plug.port).running() as reader:
+            await reader.settled()
+            plug.write(b"\r\n200\r\n")
+            time.sleep(0.2)
+            for _ in range(50):
+                plug.write(b"200\r\n" * 400)
+                await asyncio.sleep(0.004)
+            await until(lambda: len(reader.seen) == 20_001)
+            assert set(reader.seen) == {(2, True)}
+            plug.stream(b"57\r\n")
+            await reader.fresh(0.57)
+
+
 def test_a_sender_of_nothing_but_bursts_is_explained(plug, monkeypatch):
     monkeypatch.setattr(port_module, "BEHIND_S", 0.5)
     plug.stream(b"200\r\n" * 20, every_s=0.5)
