@@ -51,13 +51,20 @@ def check(half: Fit, base: Model) -> dict[str, Score]:
 def _score(rows: Rows, scored: Mask, model: Model, factories: list[Factory]) -> Score:
     edges_m = np.linspace(0, model.max_m, int(np.clip(model.max_m / FINE_M, 10, MAX_CELLS)) + 1)
     likelihood = Likelihood(replace(model, factories={str(i): each for i, each in enumerate(factories)}), edges_m)
-    outcomes = np.array([likelihood.outcome(reading_m) for reading_m in rows.reading_m.tolist()])
+    # The node takes a target to be anywhere in its cell, but round distances lie on the edges. Move it, echo and all.
+    shift_m = np.random.default_rng(0).uniform(-0.5, 0.5, len(rows)) * edges_m[1]
+    readings_m = np.where(
+        np.isfinite(rows.reading_m), np.clip(rows.reading_m + shift_m, model.min_m, model.max_m), rows.reading_m
+    )
+    outcomes = np.array([likelihood.outcome(reading_m) for reading_m in readings_m.tolist()])
     dropped = outcomes == likelihood.no_target
     previous = np.r_[likelihood.no_target, outcomes[:-1]][scored]
     dropouts = np.r_[0, dropped[:-1] * (1 + np.r_[0, dropped[:-2]])][scored]
     truth_m, outcomes = rows.truth_m[scored], outcomes[scored]
     cells_m = centres_m(edges_m)
-    cells = np.clip(np.searchsorted(edges_m, truth_m) - 1, np.searchsorted(cells_m, model.min_m), len(cells_m) - 1)
+    cells = np.clip(
+        np.searchsorted(edges_m, truth_m + shift_m[scored]) - 1, np.searchsorted(cells_m, model.min_m), len(cells_m) - 1
+    )
 
     errors_m = np.append(likelihood.bin_centres_m, [-np.inf, np.nan])[:, None] - cells_m
     limit_m = MISS_M + MISS_SHARE * cells_m

@@ -111,7 +111,9 @@ def _previous(rows: Rows, values: Floats | Mask) -> Floats:
 def _ghosts(rows: Rows, heard: Mask, ghostly: Floats, at_m: Floats) -> tuple[Floats, float]:
     knots, after, now = Knots(at_m, rows.truth_m[heard]), _previous(rows, ghostly)[heard], ghostly[heard]
     entry = knots.rate((1 - after) * now, 1 - after)
-    return entry, min(_persistence(now, after, knots.spread(entry), prior=0.1), MOST_GHOST_PERSIST)
+    rates = knots.spread(entry)
+    # Where most readings are ghosts anyway, runs mean little, and the one figure must hold at every distance.
+    return entry, min(_persistence(now, after * (rates < 0.3), rates, prior=0.1), MOST_GHOST_PERSIST)
 
 
 def _dropouts(rows: Rows, seen: Mask, at_m: Floats) -> tuple[Floats, tuple[float, float]]:

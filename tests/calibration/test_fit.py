@@ -171,6 +171,15 @@ def test_a_wall_behind_the_target_is_no_code():
     assert (model.no_target_m, model.max_m) == ((), 4.0)
 
 
+def test_long_runs_of_agreeing_ghosts_do_not_excuse_a_real_obstacle():
+    log = taped(GOOD, [3.0], 6000)[0]
+    for start in range(0, 6000, 150):
+        log.reading_m[start : start + 40] = 0.6 + start / 4000
+    result = study({"a": [log]}, GENERIC)
+    assert not Robot(result.fit.model).goes(steady(3.0, 40) + steady(0.35, 4))[-1]
+    assert any("second object" in line for line in result.advice)
+
+
 def test_half_the_readings_may_be_outliers():
     _, factory = fitted(*taped(preset("ideal", sd_m=0.01, tail_dof=50, bias_m=0.03, ghost=0.55), [1, 2, 3], 1000))
     assert at(factory, "bias_m", 2.0) == pytest.approx(0.03, abs=0.003)
