@@ -111,14 +111,24 @@ def hil(
 
 def _plans(scenarios: list[str] | None, config: Path | None, combination: str | None) -> list["Plan"]:
     from fusion_node.runtime.simulated import load_scenario, scenario_path
-    from fusion_node.trials.plan import make_plan
+    from fusion_node.trials.plan import MisfitError, make_plan
     from fusion_simulators.scenario import SHIPPED, shipped
 
     if not scenarios:  # status 2, or a CI job with an empty list would pass without testing anything
         lines = [f"  {name:<14} {load_scenario(scenario_path(name, Path())).description}" for name in shipped()]
         raise InputError("\n".join([f"name a scenario file, `all`, or one of these from {SHIPPED}", *lines]))
-    names = [each for name in scenarios for each in (shipped() if name == "all" else [name])]
-    return [make_plan(name, config, combination) for name in names]
+    plans = []
+    for given in scenarios:
+        for name in shipped() if given == "all" else [given]:
+            try:
+                plans.append(make_plan(name, config, combination))
+            except MisfitError as error:
+                if given != "all":
+                    raise
+                typer.echo(f"skipped: {error}", err=True)
+    if not plans:
+        raise InputError(f"no shipped scenario fits {config}")
+    return plans
 
 
 def _finish(plans: list["Plan"], results: Iterable["Result"], junit: Path | None, json: bool) -> None:

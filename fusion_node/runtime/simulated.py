@@ -15,7 +15,7 @@ from fusion_node.messages import REASONS
 from fusion_node.tomlfile import read_toml
 from fusion_simulators import PRESETS, Noise, Recordings
 from fusion_simulators.emulator import Player
-from fusion_simulators.scenario import SHIPPED, SPEED, Fault, FeedFault, Scenario, Sensor, shipped
+from fusion_simulators.scenario import SHIPPED, SPEED, Fault, FeedFault, Recording, Scenario, Sensor, shipped
 from fusion_simulators.simulation import LOOK_PERIOD_S, Simulation
 
 
@@ -42,7 +42,28 @@ def load_scenario(path: Path) -> Scenario:
 
 def read_recordings(scenario: Scenario, path: Path) -> dict[str, Recordings]:
     """The real readings that the scenario at `path` names, by sensor."""
-    return {}
+    recordings = {}
+    for name, sensor in scenario.sensors.items():
+        if sensor.recordings:
+            try:
+                recordings[name] = Recordings([_columns(each, path.parent) for each in sensor.recordings])
+            except (OSError, ValueError) as error:
+                raise InputError(f"{path}: sensors.{name}.recordings: {error}") from None
+    return recordings
+
+
+def _columns(recording: Recording, folder: Path) -> tuple[list[float], list[float]]:
+    from fusion_node.logs.read import LogOptions, read_columns  # most scenarios need no log reader
+
+    options = LogOptions(
+        columns=[recording.column] if recording.column else None,
+        truths=[recording.truth or f"{recording.distance_m}m"],
+        unit=recording.unit,
+        no_target=recording.no_target or None,
+        rate=recording.rate_hz,
+    )
+    columns = read_columns(folder / recording.file, options)
+    return columns.distance_m.tolist(), columns.truth_m.tolist()
 
 
 def check_scenario(scenario: str, folder: Path) -> None:

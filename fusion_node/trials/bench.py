@@ -18,7 +18,7 @@ EXIT_WITHIN_S = 5.0
 
 
 def places_of(plan: Plan, links: Path | None, devices: Mapping[str, str]) -> dict[str, str]:
-    """Each sensor's port: its device, or a link in `links`. Sensors that share a port in the settings share one here."""
+    """Each sensor's port: its device, or a link in `links`. Sensors that share a port still do."""
     for name in devices:
         if name not in plan.scenario.sensors:
             raise InputError(f"--port: {unknown('sensor', name, plan.scenario.sensors)}")

@@ -7,12 +7,13 @@ from typing import TextIO
 
 from fusion_node.core.events import Event
 from fusion_node.core.pipeline import Pipeline
+from fusion_node.logs.log import METRES
 from fusion_node.messages import Decision
 from fusion_node.outfile import replacing
+from fusion_node.tables import split_unit
 from fusion_node.trials.judge import Outcome
 from fusion_node.trials.plan import Plan
 from fusion_node.trials.virtual import Observer, simulate
-from fusion_simulators.scenario import SPEED
 from fusion_simulators.world import World
 
 
@@ -21,9 +22,14 @@ class LogWriter:
 
     def __init__(self, plan: Plan, file: TextIO) -> None:
         settings = plan.setup.settings
-        headers = {name: f"{name}_m" for name in settings.sensors}  # the unit here overrules the sensor's own
+        headers, self._metres = {}, {}
+        for name, sensor in settings.sensors.items():  # named as the settings will look for them
+            title = sensor.column or name
+            unit = split_unit(title)[1]
+            headers[name] = title if unit else f"{title}_m"
+            self._metres[name] = METRES.get(unit or "m", METRES[sensor.unit or "m"])
         headers |= {name: detector.column or name for name, detector in settings.detectors.items()}
-        headers |= {SPEED: settings.speed.column} if settings.speed else {}
+        headers |= {"": settings.speed.column} if settings.speed else {}  # a speed event has no name
         self._names, self._zones = list(headers), list(settings.zones)
         truths = [f"truth_{zone}_m" for zone in self._zones] if len(self._zones) > 1 else ["truth_m"]
         self._writer = csv.writer(file, lineterminator="\n")
@@ -32,7 +38,9 @@ class LogWriter:
     def __call__(self, event: Event, _decisions: list[Decision], _pipeline: Pipeline, world: World) -> None:
         # A plain log cannot mark a reading as late, and written as a fresh one it could bring a GO in replay.
         if event.kind in ("reading", "speed", "score"):
-            cells = (event.value if name == event.name else "" for name in self._names)
+            assert isinstance(event.value, float)
+            value = round(event.value / self._metres.get(event.name, 1.0), 9)
+            cells = (value if name == event.name else "" for name in self._names)
             self._writer.writerow([event.time_s, *cells, *(round(world.distance_m(z), 4) for z in self._zones)])
 
 

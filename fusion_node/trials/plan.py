@@ -18,6 +18,10 @@ from fusion_simulators import scenario as sim
 COMBINATIONS: tuple[node.Combination, ...] = ("same-mapping", "per-toss")
 
 
+class MisfitError(InputError):
+    """The settings lack a zone, sensor or detector that the scenario needs."""
+
+
 class Plan(msgspec.Struct, frozen=True):
     """All that a run needs besides its seed. It is picklable, so a worker reads no file."""
 
@@ -40,13 +44,15 @@ def make_plan(scenario_name: str, config: Path | None = None, combination: str |
         if config:
             settings, scenario = read_toml(config, node.Settings), _fitted(scenario, setup)
     except ValueError as error:
-        raise InputError(f"{path}{f' does not fit {config}' if config else ''}: {error}") from None
+        if config:
+            raise MisfitError(f"scenario {scenario_name} does not fit {config}: {error}") from None
+        raise InputError(f"{path}: {error}") from None
     chosen = replace(settings.node, combination=combination or settings.node.combination)
     settings = _anchored(replace(settings, node=chosen), (config or path).parent)
     setup = replace(setup, settings=replace(setup.settings, node=chosen))
     inputs = [path, *filter(None, [config])]
     inputs += [path.parent / each.file for sensor in scenario.sensors.values() for each in sensor.recordings]
-    inputs += [Path(each.model) for each in (*settings.sensors.values(), *settings.detectors.values()) if each.model]
+    inputs += [Path(sensor.model) for sensor in settings.sensors.values() if sensor.model]
     return Plan(path.stem, scenario, read_recordings(scenario, path), setup, settings, inputs)
 
 
@@ -71,7 +77,7 @@ def own_settings(scenario: sim.Scenario) -> node.Settings:
         )
     robot, speed = scenario.robot, None
     if robot.feeds_speed:
-        top_m_s = max(0.1, *(abs(each.speed_m_s) for each in (robot, *robot.orders)))
+        top_m_s = max(0.1, abs(robot.speed_m_s), *(abs(order.speed_m_s) for order in robot.orders))
         speed = node.Speed(topic="sim/speed", max_m_s=top_m_s, brake_m_s2=robot.brake_m_s2, delay_s=robot.delay_s)
     return node.Settings(
         speed=speed,

@@ -15,12 +15,13 @@ Seconds = Annotated[float, Meta(ge=0, le=86_400)]
 
 
 class Noise(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """A `_far` figure holds from `far_m` on and in open space; it rises from the near one with distance squared."""
+    """A `_far` figure holds from `far_m` on and in open space; it grows from the near one as distance ** `rise`."""
 
     min_m: Metres = 0.1
     max_m: Metres = 4.0
     period_s: Annotated[float, Meta(ge=0.001, le=60)] = 0.05
     far_m: Annotated[float, Meta(gt=0, le=1000)] = 3.0
+    rise: Annotated[float, Meta(gt=0, le=10)] = 2.0
 
     # Ordinary echoes. Their errors follow Student's t, scaled to the given standard deviation.
     bias_m: SignedMetres = 0.0
@@ -109,6 +110,6 @@ PRESETS = {
         dropout_persist=0.8,
     ),
     "tof-indoors": Noise(sd_m=0.004, sd_far_m=0.02),
-    "tof-sunlight": Noise(sd_m=0.008, sd_far_m=0.06, ghost=0.01, ghost_far=0.53),
-    "tof-shade": Noise(sd_m=0.005, sd_far_m=0.03, dropout=0.01, dropout_far=0.41, dropout_persist=0.6),
+    "tof-sunlight": Noise(rise=3, sd_m=0.003, sd_far_m=0.47, tail_dof=30, ghost=0.005, ghost_far=0.014),
+    "tof-shade": Noise(rise=4, sd_m=0.003, sd_far_m=0.29, tail_dof=30, ghost=0.005, dropout=0.005, dropout_far=0.41),
 }

@@ -96,6 +96,7 @@ class Recording(Table, frozen=True, kw_only=True):
     column: str | None = None
     unit: Unit | None = None
     no_target: tuple[float, ...] = ()
+    rate_hz: Annotated[float, Meta(ge=0.001, le=100_000)] | None = None  # for a log without times
     truth: str | None = None
     distance_m: Metres | None = None
 

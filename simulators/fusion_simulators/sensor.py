@@ -58,7 +58,7 @@ class SimulatedSensor:
             if noise.min_m < heard_m < reach_m:  # the first ping to arrive wins
                 return self._rounded(heard_m)
 
-        far = min(distance_m / noise.far_m, 1.0) ** 2
+        far = min(distance_m / noise.far_m, 1.0) ** noise.rise
         dropout = _between(noise.dropout, noise.dropout_far, far)
         self._dropped = random() < _run_chance(dropout, noise.dropout_persist, self._dropped)
         if self._dropped:

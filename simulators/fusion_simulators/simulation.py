@@ -127,4 +127,4 @@ class Simulation:
             yield output, time_s
             faults.advance(time_s)
             value = faults.spoil(round(next(values), 4))
-            output = None if value is None else Output(kind, name, value=value)
+            output = None if value is None else Output(kind, name if kind == "score" else "", value=value)
