@@ -30,24 +30,25 @@ async def publish(
     """`speed` is a multiple of real time; inf is as fast as the broker takes them."""
     async with contextlib.AsyncExitStack() as stack:
         try:
-            client = await _join(mqtt, stack)
-            say(f"publishing on {topic(name, '+')} at {mqtt.shown_url()}")
+            client, url = await _join(mqtt, stack)
+            say(f"publishing on {topic(name, '+')} at {url}")
             await _pace(decisions, client, name, speed)
         except aiomqtt.MqttError as error:
             raise InputError(unreachable(mqtt, error)) from None
 
 
-async def _join(mqtt: Mqtt, stack: contextlib.AsyncExitStack) -> Client:
-    """Without a URL, use the broker on this machine, and start one if there is none."""
+async def _join(mqtt: Mqtt, stack: contextlib.AsyncExitStack) -> tuple[Client, str]:
+    """A connection and its URL. Without a URL, use the broker on this machine, and start one if there is none."""
     try:
-        return await stack.enter_async_context(connect(mqtt))
+        if mqtt.url or mqtt.embedded_port:
+            return await stack.enter_async_context(connect(mqtt)), mqtt.shown_url()
     except aiomqtt.MqttError:
         if mqtt.url:
             raise
     from fusion_node.runtime.broker import embedded_broker
 
     url = await stack.enter_async_context(embedded_broker(mqtt.embedded_port))
-    return await stack.enter_async_context(connect(url))
+    return await stack.enter_async_context(connect(url)), url
 
 
 async def _pace(decisions: Iterable[Decision], client: Client, name: str, speed: float) -> None:

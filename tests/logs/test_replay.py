@@ -2,6 +2,7 @@ import csv
 import json
 import time
 import tracemalloc
+from itertools import pairwise
 from pathlib import Path
 
 import msgspec
@@ -34,7 +35,7 @@ def test_the_sample_gives_the_pipelines_decisions_every_time(cli, tmp_path):
     assert "3 stops" in piped.stderr and "blind time" in piped.stderr
 
     zone, decisions = summary["zones"]["front"], [json.loads(line) for line in expected.splitlines()]
-    stopped_s = sum(b["time_s"] - a["time_s"] for a, b in zip(decisions, decisions[1:], strict=False) if not a["go"])  # noqa: RUF007
+    stopped_s = sum(b["time_s"] - a["time_s"] for a, b in pairwise(decisions) if not a["go"])
     assert zone["stops"] == {"blocked": 2, "stale": 1}
     assert zone["stopped_s"] == pytest.approx(stopped_s)
     assert [stop["start_s"] for stop in zone["longest_stops"]] == pytest.approx([8, 18, 25.25], abs=0.3)
@@ -146,3 +147,15 @@ def test_publishing_is_paced_and_never_under_the_nodes_name(cli, recording, tmp_
     assert [message.payload.decode() for _, message in heard] == recording.replace("live1", "replay").splitlines()
     assert heard[-1][0] - heard[0][0] > 0.6  # 1.95 s at twice the speed, less any delay to the first message
     assert "no connection" in cli("replay", "recordings", "--publish", "--url", broker.url).stderr
+
+
+def test_publishing_starts_a_broker_if_there_is_none(cli, config):
+    result = cli("replay", SAMPLE[0], "--config", config("[mqtt]\nembedded_port = 0"), "--publish", "--speed", "inf")
+    assert result.returncode == 0 and "at mqtt://127.0.0.1:" in result.stderr and "3 stops" in result.stdout
+
+
+def test_a_learned_detector_reads_a_column_per_variable():
+    log, config = CONFIG / "learning/simulated-drive.csv", CONFIG / "learning/robot.toml"
+    observed = next(event.value for event in read_log(log, load_setup(config)).events() if event.kind == "score")
+    assert (observed["bumper"], observed["floor"]) == ("false", ["carpet", "tile"])
+    assert {"clear", "detected"} <= {decision.reason for decision in Replay(Job(log, config)).decisions()}
