@@ -3,7 +3,7 @@
 import numpy as np
 
 from fusion_node.calibration.check import Score
-from fusion_node.calibration.factory import MOST_GHOST_PERSIST, OPEN_ROWS, PLENTY, UNSEEN_M, in_span
+from fusion_node.calibration.factory import MOST_GHOST_PERSIST, MOST_GHOST_REPEAT, OPEN_ROWS, PLENTY, UNSEEN_M, in_span
 from fusion_node.calibration.fit import Fit
 from fusion_node.calibration.rows import Floats, Rows
 from fusion_node.calibration.span import EVIDENCE
@@ -45,7 +45,8 @@ def advise(fit: Fit, scores: dict[str, Score]) -> list[str]:
                 f"Check why {too_close:.0%} of {name} reads too close with nothing near: the node will want a longer "
                 "run of such readings before it stops. If the value means no echo, name it with --no-target."
             )
-        if model.factories[name].ghost_persist >= MOST_GHOST_PERSIST:
+        factory = model.factories[name]
+        if factory.ghost_persist >= MOST_GHOST_PERSIST and factory.ghost_repeat >= MOST_GHOST_REPEAT:
             advice.append(
                 f"Look for a second object, or the floor, in the beam in {name}. Its ghosts last so long that the "
                 "node will take some for obstacles."

@@ -14,7 +14,7 @@ GHOST_FLOOR = 0.005  # a sensor that never lies would stop the robot on any sing
 DROPOUT_FLOOR = 0.002
 MOST = 0.95
 # A factory that expects long runs of agreeing ghosts would explain away a real obstacle.
-MOST_GHOST_PERSIST, MOST_GHOST_REPEAT = 0.7, 0.3
+MOST_GHOST_PERSIST, MOST_GHOST_REPEAT = 0.5, 0.15
 SAME_M = 0.02
 UNSEEN_M = 0.3  # this far from the nearest row, the rows no longer speak
 OPEN_ROWS = 20
