@@ -2,10 +2,11 @@
 
 import json
 import math
-from collections.abc import Callable
 from typing import Any
 
 from fusion_drivers import METRES_PER
+from fusion_node.belief.learning.cells import observation
+from fusion_node.core.detectors import Detectors
 from fusion_node.core.events import Event, Observation
 from fusion_node.errors import InputError
 from fusion_node.settings import Detector, Sensor, Setup
@@ -29,15 +30,13 @@ class Feed:
     def take(self, payload: bytes, now_s: float, late: bool) -> Event | None:
         if now_s - self._heard_s > self._timeout_s:
             self._burst_until_s = now_s + BURST_S
-        self._heard_s = now_s
+        self._heard_s, self.problem = now_s, None
         try:
-            event = self._event(_parse(payload), now_s, late or now_s < self._burst_until_s)
+            return self._event(_parse(payload), now_s, late or now_s < self._burst_until_s)
         except (ValueError, OverflowError) as error:
             self.errors += 1
             self.problem = f"cannot use messages on topic {self.topic}: {error}"
             return self._unreadable(now_s, late)
-        self.problem = None
-        return event
 
     def _event(self, message: Any, now_s: float, late: bool) -> Event | None:
         raise NotImplementedError
@@ -77,28 +76,27 @@ class SpeedFeed(Feed):
 
 
 class DetectorFeed(Feed):
-    """A late score is left out, so the detector times out."""
+    """A late score counts only if it calls for a stop. Otherwise it is left out, so the detector times out."""
 
     def __init__(self, name: str, topic: str, detector: Detector) -> None:
         super().__init__(name, topic, detector.timeout_s)
         self._keys = (detector.column,) if detector.column else (name, "score", *PLAIN_KEYS)
-        self._observe: Callable[[dict[str, Any]], Observation] | None = None
-        if detector.variables:
-            from fusion_node.belief.learning.cells import observation
-
-            self._observe = observation
+        self._learned = bool(detector.variables)
+        self._alone = Detectors({name: detector})
 
     def _event(self, message: Any, now_s: float, late: bool) -> Event | None:
         value: float | Observation
-        if self._observe is None:
+        if not self._learned:
             _, value = _number(message, self._keys)
             if not 0 <= value <= 1:
                 raise ValueError("a score must be from 0 to 1")
         elif isinstance(message, dict):
-            value = self._observe(message)
+            value = observation(message)
         else:
             raise ValueError("expected a JSON object of observed values")
-        return None if late else Event(now_s, "score", self.name, value)
+        self._alone.observe(self.name, now_s, value)
+        self.problem = self._alone.state.unseen.get(self.name)
+        return None if late and not self._alone.verdict(now_s) else Event(now_s, "score", self.name, value)
 
     def _unreadable(self, now_s: float, late: bool) -> Event | None:
         return None if late else Event(now_s, "score", self.name, math.nan)  # alive but faulty

@@ -196,7 +196,7 @@ class Node:
 
     async def _keep_time(self) -> None:
         """All that is done at intervals, in one wake-up."""
-        reported_s = monotonic()
+        reported_s, ports = monotonic(), self._sources.port_problems
         while True:
             await asyncio.sleep(self._uplink.beat_s)
             now_s = monotonic()
@@ -207,8 +207,8 @@ class Node:
                 quiet = [zone for zone, decision in latest.items() if now_s - decision.time_s >= HEARTBEAT_S]
                 self._on_event(*[Event(now_s, "heartbeat", zone) for zone in quiet])
             self._uplink.beat(now_s)
-            if now_s - reported_s >= STATUS_S:
-                reported_s = now_s
+            if now_s - reported_s >= STATUS_S or ports != self._sources.port_problems:  # a loose plug is soon back
+                reported_s, ports = now_s, self._sources.port_problems
                 self._report(now_s)
                 systemd.notify("WATCHDOG=1")
 

@@ -19,6 +19,7 @@ Job = Callable[[], Coroutine[Any, Any, object]]
 OnReadings = Callable[[str, list[Reading], bool], None]  # sensor, readings, late
 
 NO_FIT = "no factory of its model fits its readings, so the probabilities may be wrong; calibrate it"
+NO_SPEED = "speed: it has no topic, so the top speed always stands in"
 FROZEN = "repeats one value while other things move; it may be frozen"
 
 
@@ -26,7 +27,7 @@ class Sources:
     """Opens nothing by itself: the node runs `ports` and `scenarios`, and hands messages to `feeds`."""
 
     def __init__(self, setup: Setup, folder: Path, on_readings: OnReadings) -> None:
-        self._sensors = setup.settings.sensors
+        self._sensors, self._speed = setup.settings.sensors, setup.settings.speed
         self.feeds: dict[str, list[Feed]] = {}  # by topic
         for feed in feeds_of(setup):
             self.feeds.setdefault(feed.topic, []).append(feed)
@@ -55,6 +56,10 @@ class Sources:
             self.ports.append(link.run)
             self._wired |= {name: (link, codec) for name, codec in codecs.items()}
 
+    @property
+    def port_problems(self) -> list[str | None]:
+        return [link.problem for link, _ in self._wired.values()]
+
     def report(self, health: dict[str, "SensorHealth"]) -> tuple[dict[str, SensorStatus], list[str]]:
         """Each sensor's status, and everything that is wrong with a source, in words."""
         statuses = {
@@ -68,7 +73,7 @@ class Sources:
             )
             for name, each in health.items()
         }
-        problems = []
+        problems = [NO_SPEED] if self._speed and not self._speed.topic else []
         for feed in (feed for feeds in self.feeds.values() for feed in feeds):
             if isinstance(feed, SensorFeed):
                 statuses[feed.name].errors, statuses[feed.name].problem = feed.errors, feed.problem

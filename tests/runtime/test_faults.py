@@ -111,15 +111,16 @@ def test_the_port_is_missing_then_unplugged_and_replugged(bench):
     listener, gate, node = bench.listener, bench.gate(), bench.node()
     gate.says("stale (sonar)")
     assert str(bench.sonar.path) in wait_for(lambda: listener.sensor().get("problem"))
+    node.logs(f"warning: sonar: {bench.sonar.path}")
     bench.sonar.plug()
     gate.opens()
     bench.sonar.unplug()
     gate.closes_in_time()
     gate.says("stale (sonar)")
+    wait_for(lambda: listener.sensor()["problem"])
     bench.sonar.plug()
     gate.opens()
     wait_for(lambda: listener.sensor()["problem"] is None)
-    assert f"warning: sonar: {bench.sonar.path}" in node.log
 
 
 def test_messages_from_others_close_the_gate_but_not_for_good(bench):

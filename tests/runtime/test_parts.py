@@ -4,17 +4,18 @@ import io
 import json
 import logging
 import math
+from pathlib import Path
 
 import pytest
 from rich.console import Console
 
 from fusion_node import Decision
 from fusion_node.runtime import view
-from fusion_node.runtime.feeds import DetectorFeed, SensorFeed, SpeedFeed
+from fusion_node.runtime.feeds import DetectorFeed, SensorFeed, SpeedFeed, feeds_of
 from fusion_node.runtime.freshness import Freshness
 from fusion_node.runtime.journal import Journal
 from fusion_node.runtime.publisher import Publisher
-from fusion_node.settings import Detector, Mqtt, Sensor, Settings, Zone, resolve
+from fusion_node.settings import Detector, Mqtt, Sensor, Settings, Zone, load_setup, resolve
 
 SETTINGS = Settings(
     mqtt=Mqtt(stop_topic="stop", stop_zones=("front",)),
@@ -124,6 +125,22 @@ def test_late_speeds_and_scores_are_left_out():
     for feed in (SpeedFeed("t", 0.5, "speed"), DetectorFeed("camera", "t", Detector(zone="front", ppv=0.9, npv=0.9))):
         assert feed.take(b"0.1", 1.0, late=False).value == 0.1
         assert feed.take(b"0.1", 1.1, late=True) is None
+
+
+def test_a_late_alarm_still_counts():
+    feed = DetectorFeed("camera", "t", Detector(zone="front", ppv=0.9, npv=0.9))
+    assert feed.take(b"0.99", 1.0, late=True).value == 0.99
+
+
+def test_a_learned_detector_takes_an_object_and_says_what_it_has_never_seen():
+    (feed,) = [
+        feed
+        for feed in feeds_of(load_setup(Path(__file__).parents[2] / "config/learning/robot.toml"))
+        if isinstance(feed, DetectorFeed)
+    ]
+    assert feed.take(b'{"stamp": 12}', 1.0, late=False).value == {"stamp": "12"}
+    assert "stamp" in feed.problem
+    assert math.isnan(feed.take(b"0.1", 1.1, late=False).value) and "JSON object" in feed.problem
 
 
 def test_messages_stay_late_until_echoes_have_been_prompt_for_a_while():
