@@ -7,7 +7,7 @@ from functools import cached_property
 
 import msgspec
 import numpy as np
-from rich.console import RenderableType
+from rich.console import Group, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
@@ -98,7 +98,7 @@ class Comparison:
             notes.append("* No setting was that cheap, so this is the nearest.")
         if not any(row.scores for row in rows):
             notes.append("Without a truth column, nothing shows which stops were right: fewer is not always better.")
-        return [*parts, Text("\n".join(notes))]
+        return [Group(*parts, Text("\n".join(notes)))]
 
     def _begin(self, setup: Setup) -> None:
         self._zones = defaultdict[str, _Zone](_Zone)
@@ -186,4 +186,4 @@ def _table(zone: str, rows: list[Row]) -> list[RenderableType]:
         how = ("tuned" if row.equal_cost else "tuned*") if row.tuned else row.setting
         table.add_row(row.rule if row.rule in (OURS, AVERAGED) else f"{row.rule} ({how})", *cells)
     tuned = "".join(f"{row.rule}, tuned: {row.setting}\n" for row in rows if row.tuned)
-    return [table, Text(f"\n{tuned}".rstrip(" "))] if tuned else [table, Text()]
+    return [table, Text(f"\n{tuned}" if tuned else "")]

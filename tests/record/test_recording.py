@@ -11,7 +11,6 @@ from datetime import datetime
 from itertools import count
 from pathlib import Path
 
-import msgspec
 import pytest
 from mcap.reader import make_reader
 from mcap.writer import Writer
@@ -21,9 +20,11 @@ from fusion_node.core.pipeline import Pipeline
 from fusion_node.errors import InputError
 from fusion_node.logs.recording import Differences, Recorder, files, is_recording, layout, read_recording
 from fusion_node.logs.recording import recorder as recorder_module
+from fusion_node.settings import load_setup
 from fusion_node.settings.record import Record
 from tests.record.world import PAIR, live, readings, setup_of
 
+ROOT = Path(__file__).parents[2]
 SETUP = setup_of()
 EVERYTHING = f"""{PAIR}
 [mqtt]
@@ -112,10 +113,13 @@ def test_a_recording_replays_exactly_with_no_settings_file(tmp_path, combination
     assert not any(b"hunter2" in path.read_bytes() or b"someone" in path.read_bytes() for path in tmp_path.iterdir())
 
 
-def test_a_learned_detectors_observation_survives():
-    event = Event(1.0, "score", "floor", {"colour": ["red", "blue"], "size": "big"})
-    group, message = layout.message_of(event)
-    assert msgspec.json.decode(msgspec.json.encode(message), type=layout.GROUPS[group]).event("floor") == event
+def test_a_learned_detectors_model_and_observations_are_in_the_recording(tmp_path):
+    setup = load_setup(ROOT / "config/learning/robot.toml")
+    [(name, detector)] = setup.settings.detectors.items()
+    first, second, *_ = detector.variables
+    robot = Robot(tmp_path, setup).drive([Event(1.0, "score", name, {first: ["a", "b"], second: "c"})]).close()
+    assert same(replayed(tmp_path)[0], robot.steps)
+    assert read_recording(tmp_path)[0].setup == setup
 
 
 def test_defaults_are_spelled_out_so_that_later_releases_cannot_change_them():
@@ -242,6 +246,18 @@ def test_a_hung_disk_blocks_nothing_and_memory_stays_bounded(tmp_path, monkeypat
     assert_one_marked_gap(tmp_path, robot.close(), "the disk is too slow")
 
 
+def test_the_command_replays_a_folder_that_ends_in_a_gap(tmp_path, monkeypatch, cli):
+    monkeypatch.setattr(recorder_module, "MAX_WAITING", 100)
+    disk = Disk(monkeypatch)
+    disk.moving.clear()
+    robot = Robot(tmp_path / "kept").drive(readings(10))
+    disk.moving.set()
+    robot.close()
+    result = cli("replay", "kept", "--report", "why.html", "--compare")
+    assert result.returncode == 0 and "exactly as recorded" in result.stdout and "Threshold script" in result.stdout
+    assert "were not recorded" in result.stderr and "were not recorded" in (tmp_path / "why.html").read_text("utf-8")
+
+
 def test_closing_does_not_wait_for_a_hung_disk(tmp_path, monkeypatch):
     monkeypatch.setattr(recorder_module, "CLOSE_S", 0.05)
     disk = Disk(monkeypatch)
@@ -275,6 +291,7 @@ from pathlib import Path
 from fusion_node.core.events import Event
 from fusion_node.core.pipeline import Pipeline
 from fusion_node.logs.recording import Recorder
+from fusion_node.settings import load_setup
 from fusion_node.settings.record import Record
 from tests.record.world import setup_of
 
@@ -289,8 +306,7 @@ for n in range(100_000):
 
 
 def test_all_but_the_last_second_replays_after_a_kill(tmp_path):
-    root = Path(__file__).parents[2]
-    with subprocess.Popen([sys.executable, "-c", NODE, tmp_path], stdout=subprocess.PIPE, cwd=root) as node:
+    with subprocess.Popen([sys.executable, "-c", NODE, tmp_path], stdout=subprocess.PIPE, cwd=ROOT) as node:
         first_s = last_s = float(node.stdout.readline())
         while last_s < first_s + 2.3:
             last_s = float(node.stdout.readline())

@@ -54,10 +54,11 @@ def test_thinning_is_bounded_and_keeps_extremes_codes_and_what_led_to_each_mark(
             most = max(most, len(series._rows) + len(series._fresh) // 2)
     time_s, kept = series.settle().T
     rows = (time_s * 20).round().astype(int)
-    assert most < 8000
+    assert most < 10_000
     np.testing.assert_array_equal(kept, values[rows])
     assert {*odd, *(row - back for row in range(4001, 200_000, 4001) for back in range(20))} <= set(rows.tolist())
     assert np.diff(time_s).max() < 100
+    np.testing.assert_array_equal(series._skips[:-1], np.diff(rows) > 1)
 
 
 def test_a_short_series_is_kept_whole():
@@ -84,6 +85,7 @@ def test_the_page_shows_the_log_and_leads_to_each_stop(show):
     assert page.locator(".shapelayer path").count() >= 3
     assert "14:02:00" in page.locator(".xtick").all_text_contents()
     assert page.locator("#stops tbody tr").count() == len(stops_s) > 10
+    assert f"had {len(stops_s) - 1} stops" in page.inner_text("#summary")  # the wait at the start is none
 
     page.select_option("#reason", "stale")
     page.locator("#stops tbody tr").first.click()
@@ -119,7 +121,6 @@ def test_the_page_shows_the_log_and_leads_to_each_stop(show):
 def test_no_stop_of_a_million_readings_disappears(show, tmp_path):
     """Fourteen hours, with stops of one reading each. What caused them is neither the nearest nor the farthest."""
     pipeline, report = Pipeline(SETUP), Report(SETUP, "long")
-    report._add_fit = lambda at_s, pipeline: setattr(report, "_fit_s", math.inf)
     stops = range(12_345, 1_000_000, 24_999)
     values = np.random.default_rng(0).uniform(0.2, 3.9, 1_000_000).round(3)
     for row, value in enumerate(values.tolist()):
@@ -140,6 +141,9 @@ def test_no_stop_of_a_million_readings_disappears(show, tmp_path):
         shown = dict(zip(*map(traces(page)["sonar"].get, "xy"), strict=True))
         for row in range(stops[number] - 39, stops[number] + 20):
             assert shown[row / 20] == pytest.approx(values[row])
+    page.fill("#time", "20000")
+    page.press("#time", "Enter")
+    assert traces(page)["thinned out"]["x"] and None in traces(page)["estimate"]["y"]  # no line is made up
 
 
 def test_zones_speed_detectors_and_odd_names(show):

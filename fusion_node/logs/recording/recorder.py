@@ -32,6 +32,7 @@ FLUSH_S = 0.4
 RETRY_S = 1.0
 CLOSE_S = 2.0
 EVENTS_PER_TURN = 8  # then the writer lets go of the interpreter, which would otherwise be its own for 5 ms
+TURN_S = 0.0001  # long enough for a waiting thread to wake
 TOO_SLOW = "the disk is too slow"
 
 
@@ -125,8 +126,8 @@ class _Scribe(threading.Thread):
                 self._open(item)
             elif self._file:
                 self._add(self._file, item)
-            if turn % EVENTS_PER_TURN == 0 and not self.closing.is_set():
-                time.sleep(0)
+            if turn % EVENTS_PER_TURN == 0 and len(self._queue) < MAX_WAITING // 4 and not self.closing.is_set():
+                time.sleep(TURN_S)
         self._flush()
         self._ask_for_start()
 

@@ -1,4 +1,4 @@
-"""Gathers what the page shows, event by event. Memory grows only with the number of stops.
+"""Gathers what the page shows, event by event. Memory grows only with the changes of decision or reason.
 
 The page has one time axis. It is the log's own time, on which any later run follows after a short break.
 """
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from fusion_node.logs.recording import Run, Step
 
 ROWS, MIN_ROWS = 120_000, 5_000  # shared among the sensors and zones; and the least that each gets
-FIT_S, FIT_SAMPLES = 0.1, 3000  # the fit is sampled that often, or that many times in the time so far
+FIT_S, FIT_SAMPLES = 0.1, 1500  # the fit is sampled that often, or that many times in the time so far
 BREAK_S = 5.0
 CLOCK_JUMP_S = 0.5
 GAP = "not recorded"
@@ -136,17 +136,20 @@ class Report:
             zone.stretches.append((self._end_s, GAP, ""))
             zone.standing = ("", None)
             zone.decisions.add(self._end_s, *[math.nan] * 4)
+            for key, series in zone.fits.items():
+                series.add(self._end_s, True, *[0.0] * (len(key) - 1))
         self._speed.add(self._end_s, math.nan)
         self._shift_s = self._end_s + BREAK_S - time_s
 
     def _add_decision(self, decision: Decision) -> None:
         zone, at_s = self._zones[decision.zone], decision.time_s + self._shift_s
         if (decision.reason, decision.sensor) != zone.standing:
-            if {decision.reason, zone.standing[0]} - {"blocked", "unsure"}:
+            cause = ""
+            if zone.standing[0] in ("", "clear") or decision.reason not in ("blocked", "unsure"):  # those come and go
                 zone.marks_s.append(at_s)
                 self._marks_s.append(at_s)
+                cause = "" if decision.go else explain(decision, self._setup).partition("): ")[2]
             zone.standing = decision.reason, decision.sensor
-            cause = "" if decision.go else explain(decision, self._setup).partition("): ")[2]
             zone.stretches.append((at_s, decision.reason, cause))
         distance_m = math.nan if decision.distance_m is None else decision.distance_m
         zone.decisions.add(at_s, distance_m, decision.stop_m, decision.p_lower, decision.p_upper)
@@ -165,7 +168,7 @@ class Report:
         for sensor, health in pipeline.health().items():
             fits, key = self._zones[self._setup.settings.sensors[sensor].zone].fits, (sensor, *health.fit)
             if key not in fits:
-                fits[key] = Series(len(health.fit) + 1, max(MIN_ROWS, 8 * len(key)), ())
+                fits[key] = Series(len(health.fit) + 1, 20 * FIT_SAMPLES, ())
             fits[key].add(at_s, health.fits, *health.fit.values())
 
     def _data(self) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-// Draws one zone between two times. Every zoom picks its own points, so the browser never holds more than a few per pixel.
+// Draws one zone between two times. Every zoom picks its own points, a few for each pixel.
 
 const GAP = DATA.reasons.at(-1);
 const COLOURS = {
@@ -11,20 +11,23 @@ const CODES = { "no target": (v) => v === Infinity, "too close": (v) => v === -I
 const MARGIN = { l: 110, r: 150, t: 28, b: 44 };
 const PANEL_GAP = 16;
 const MIN_STOP_PX = 3;
+const MAX_HOLE_PX = 12; // no line crosses a wider hole, since it would show values that never were
 
 const colour = (index) => PALETTE[index % PALETTE.length];
 const unpacked = new Map();
 
-/** A series as typed arrays: the times, then each column. */
+/** A series as typed arrays: the times, then each column. `times.skips` tells which rows thinning left a hole after. */
 function columns(packed) {
   if (!unpacked.has(packed)) {
     const bytes = (text) => Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0)).buffer;
-    unpacked.set(packed, packed.map((text, i) => new (i ? Float32Array : Float64Array)(bytes(text))));
+    const arrays = packed.slice(0, -1).map((text, i) => new (i ? Float32Array : Float64Array)(bytes(text)));
+    arrays[0].skips = new Uint8Array(bytes(packed.at(-1)));
+    unpacked.set(packed, arrays);
   }
   return unpacked.get(packed);
 }
 
-/** The rows to draw: of each two pixels the first and the last, and the extremes of each of `values` that are `wanted`. */
+/** The rows to draw: of each two pixels the first, the last, and each column's extremes among `wanted` values. */
 function pick(view, times, values, wanted = Number.isFinite) {
   const first = Math.max(bisect(times.length, (i) => times[i] >= view.from) - 1, 0);
   const last = Math.min(bisect(times.length, (i) => times[i] > view.to) + 1, times.length);
@@ -45,12 +48,15 @@ function pick(view, times, values, wanted = Number.isFinite) {
   return [...rows].sort((a, b) => a - b);
 }
 
+const holeAfter = (view, times, row) => times.skips[row] && times[row + 1] - times[row] > MAX_HOLE_PX * view.pixel;
+const broken = (view, times, rows) => rows.flatMap((row) => (holeAfter(view, times, row) ? [row, null] : row));
+
 function trace(name, times, values, rows, unit, style) {
   return {
     name,
-    x: rows.map((row) => times[row]),
+    x: rows.map((row) => times[row] ?? null),
     y: rows.map((row) => (Number.isFinite(values[row]) ? values[row] : null)),
-    text: rows.map((row) => timeText(times[row])),
+    text: rows.map((row) => (row === null ? "" : timeText(times[row]))),
     hovertemplate: `%{y:.3f}${unit} at %{text}<extra>%{fullData.name}</extra>`,
     ...style,
   };
@@ -59,7 +65,7 @@ function trace(name, times, values, rows, unit, style) {
 const dots = (color, size) => ({ mode: "markers", marker: { color, size, opacity: 0.8 } });
 const line = (color, width, more) => ({ mode: "lines", line: { color, width, shape: "hv", simplify: false, ...more } });
 const curve = (view, name, times, values, unit, style) =>
-  trace(name, times, values, pick(view, times, [values]), unit, style);
+  trace(name, times, values, broken(view, times, pick(view, times, [values])), unit, style);
 
 /** For each reason, its stretches in view: none narrower than `pixels`, and those that then touch joined. */
 function spans(zone, view, pixels) {
@@ -101,18 +107,27 @@ function distancePanel(zone, view) {
     traces.unshift(curve(view, "truth", ...columns(zone.truth), " m", line("#aab4c2", 4)));
   }
   const reach = 2.5 * traces.at(-1).y.reduce((most, value) => Math.max(most, value), 0);
+  const holes = pick(view, times, []).filter((row) => holeAfter(view, times, row));
+  if (holes.length) {
+    traces.push({
+      name: "thinned out", hoverinfo: "name", ...line("#c3cad4", 9),
+      x: holes.flatMap((row) => [times[row], times[row + 1], null]),
+      y: holes.flatMap(() => [0, 0, null]),
+    });
+  }
   const range = view.near ? { range: [0, reach] } : { rangemode: "tozero" };
   return { height: 300, title: "distance (m)", axis: range, traces };
 }
 
 function codesPanel(zone, view) {
-  const kinds = Object.entries(CODES).filter(([, is]) => zone.readings.some(([, packed]) => columns(packed)[1].some(is)));
+  const occurs = ([, is]) => zone.readings.some(([, packed]) => columns(packed)[1].some(is));
+  const kinds = Object.entries(CODES).filter(occurs);
   const traces = zone.readings.flatMap(([name, packed], i, all) => {
     const [times, values] = columns(packed);
     return kinds.map(([kind, is], lane) => {
       const rows = pick(view, times, [values], is).filter((row) => is(values[row]));
       return {
-        ...trace(name, times, values, rows, "", dots(colour(i), 5)), showlegend: false, meta: kind,
+        ...trace(name, times, values, rows, "", dots(colour(i), 5)), showlegend: false,
         y: rows.map(() => lane + 0.6 * ((i + 0.5) / all.length - 0.5)),
         hovertemplate: `${kind} at %{text}<extra>%{fullData.name}</extra>`,
       };
@@ -123,10 +138,11 @@ function codesPanel(zone, view) {
 
 function intervalPanel(zone, view) {
   const [times, , , lower, upper] = columns(zone.decisions);
-  const rows = pick(view, times, [lower, upper]);
+  const rows = broken(view, times, pick(view, times, [lower, upper]));
   const pieces = [[]];
-  rows.forEach((row, i) => (Number.isNaN(upper[row]) ? pieces.push([]) : pieces.at(-1).push([row, rows[i + 1] ?? row])));
-  const edge = (piece, values) => piece.flatMap(([row, next]) => [[times[row], values[row]], [times[next], values[row]]]);
+  rows.forEach((row, i) => (upper[row] >= 0 ? pieces.at(-1).push([row, rows[i + 1] ?? row]) : pieces.push([])));
+  const edge = (piece, values) =>
+    piece.flatMap(([row, next]) => [[times[row], values[row]], [times[next], values[row]]]);
   const outline = pieces.flatMap((piece) => [...edge(piece, upper), ...edge(piece, lower).reverse(), [null, null]]);
   const traces = [
     {
@@ -148,7 +164,7 @@ function fitPanel([[sensor, ...factories], packed], view) {
   const rows = pick(view, times, []);
   const traces = factories.map((name, i) =>
     trace(name, times, shares[i], rows, "", {
-      mode: "lines", stackgroup: sensor, line: { width: 0 }, fillcolor: PASTELS[i % PASTELS.length],
+      mode: "lines", stackgroup: sensor, line: { width: 0, shape: "hv" }, fillcolor: PASTELS[i % PASTELS.length],
     }),
   );
   const misfits = pick(view, times, [fits]).filter((row) => !fits[row]);
@@ -177,8 +193,8 @@ function draw(plot, zone, from, to, near) {
   const shown = panels(zone, view);
   const height = shown.reduce((sum, panel) => sum + panel.height + PANEL_GAP, -PANEL_GAP);
   const shapes = [...spans(zone, view, 1)].filter(([, found]) => found.length).map(([reason, found]) => ({
-    type: "path", xref: "x", yref: "paper", layer: "below", fillcolor: COLOURS[reason], opacity: 0.14, line: { width: 0 },
-    path: found.map(([left, right]) => `M${left},0V1H${right}V0Z`).join(""),
+    type: "path", xref: "x", yref: "paper", layer: "below", fillcolor: COLOURS[reason], opacity: 0.14,
+    line: { width: 0 }, path: found.map(([left, right]) => `M${left},0V1H${right}V0Z`).join(""),
   }));
   const layout = {
     height: height + MARGIN.t + MARGIN.b, margin: { ...MARGIN, autoexpand: false }, shapes, annotations: [],
@@ -191,8 +207,10 @@ function draw(plot, zone, from, to, near) {
     const id = index ? index + 1 : "";
     const domain = [Math.max(top - panel.height, 0) / height, top / height];
     top -= panel.height + PANEL_GAP;
-    layout[`yaxis${id}`] = { domain, fixedrange: true, zeroline: false, showline: true, linecolor: "#b8c0cc", ...panel.axis };
-    layout[`legend${id}`] = { x: 1.005, y: domain[1], yanchor: "top", maxheight: panel.height + 12, traceorder: "normal" };
+    layout[`yaxis${id}`] = { domain, fixedrange: true, zeroline: false, linecolor: "#b8c0cc", ...panel.axis };
+    layout[`legend${id}`] = {
+      x: 1.005, y: domain[1], yanchor: "top", maxheight: panel.height + 12, traceorder: "normal",
+    };
     if (panel.title) {
       layout.annotations.push({
         text: panel.title, textangle: -90, showarrow: false, xref: "paper", yref: "paper",
@@ -201,8 +219,9 @@ function draw(plot, zone, from, to, near) {
     }
     return panel.traces.map((each) => ({ ...each, yaxis: `y${id}`, legend: `legend${id}` }));
   });
-  const hidden = new Set(plot.data?.filter((each) => each.visible === "legendonly").map((each) => each.yaxis + each.name));
-  data.forEach((each) => hidden.has(each.yaxis + each.name) && (each.visible = "legendonly"));
+  for (const each of data) {
+    each.visible = plot.data?.find((old) => old.yaxis === each.yaxis && old.name === each.name)?.visible ?? true;
+  }
   plot.style.height = `${layout.height}px`;
   const removed = [...PLOT_CONFIG.modeBarButtonsToRemove, "resetScale2d"];
   return Plotly.react(plot, data, layout, { ...PLOT_CONFIG, doubleClick: "autosize", modeBarButtonsToRemove: removed });

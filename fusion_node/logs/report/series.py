@@ -23,11 +23,15 @@ class Series:
 
     def __init__(self, columns: int, budget: int, marks_s: Sequence[float]) -> None:
         self.prepare: Callable[[Floats], None] | None = None
-        self.thinned = False
         self._width, self._budget, self._marks_s = columns + 1, budget, marks_s
         self._rows: Floats = np.empty((0, self._width))
+        self._skips = np.empty(0, bool)  # for each row, whether the one after it was left out
         self._fresh = array("d")
         self._room = budget * self._width
+
+    @property
+    def thinned(self) -> bool:
+        return bool(self._skips.any())
 
     def add(self, *row: float) -> None:
         self._fresh.extend(row)
@@ -40,20 +44,23 @@ class Series:
         if self.prepare:
             self.prepare(fresh)
         self._rows, self._fresh = np.concatenate([self._rows, fresh]), array("d")
+        self._skips = np.append(self._skips, np.zeros(len(fresh), bool))
         if len(self._rows) > self._budget:
-            self._rows, self.thinned = self._rows[self._near_marks() | self._extremes()], True
+            keep = self._near_marks() | self._extremes()
+            self._skips[:-1] |= ~keep[1:]
+            self._rows, self._skips = self._rows[keep], self._skips[keep]
         self._room = max(self._budget, len(self._rows) // 2) * self._width
         return self._rows
 
     def packed(self) -> list[str]:
-        """Each column in base64: times as little-endian float64, and values as float32."""
+        """Each column in base64: times as little-endian float64, values as float32, and last the skips as bytes."""
         with np.errstate(over="ignore"):
             columns = [column.astype("<f4" if index else "<f8") for index, column in enumerate(self.settle().T)]
-        return [base64.b64encode(column.tobytes()).decode() for column in columns]
+        return [base64.b64encode(column.tobytes()).decode() for column in (*columns, self._skips)]
 
     def _near_marks(self) -> NDArray[np.bool_]:
         count = len(self._rows)
-        context = min(max(self._budget // (len(self._marks_s) + 1), MIN_CONTEXT), MAX_CONTEXT)
+        context = min(max(2 * self._budget // (len(self._marks_s) + 1), MIN_CONTEXT), MAX_CONTEXT)
         after = np.searchsorted(self._rows[:, 0], np.array(self._marks_s), "right")
         after = np.append(after, count)  # the newest rows may yet come before a mark
         opens, closes = (

@@ -1,7 +1,7 @@
 // The tables and the controls. Users' text only ever goes into textContent.
 
 const PAGE_ROWS = 50;
-const HINT = "Drag across the plot to zoom, and double-click to see the whole log. Choose a stop to see why it happened.";
+const HINT = "Drag across the plot to zoom; double-click for the whole log. Choose a stop to see why it happened.";
 const $ = (id) => document.getElementById(id);
 const plot = $("plot");
 
@@ -21,19 +21,26 @@ function chip(reason) {
 const tableRow = (...cells) => element("tr", ...cells.map((cell) => element("td", ...[cell].flat())));
 const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
-/** A stretch has one reason. A stop runs from a STOP to the next GO, and keeps the first cause given for each reason. */
+/** A stretch has one reason. A stop runs from a STOP to the next GO, and keeps the first cause given for each reason.
+ *  The wait at the start of a run and the shutdown at its end are listed, but not counted as stops. */
 for (const zone of DATA.zones) {
-  zone.stretches = zone.stretches.map(([from, reason, cause], i, all) => ({ from, to: all[i + 1]?.[0] ?? END, reason, cause }));
+  zone.stretches = zone.stretches.map(([from, reason, cause], i, all) => ({
+    from, to: all[i + 1]?.[0] ?? END, reason, cause,
+  }));
   zone.stops = [];
   zone.seconds = new Map();
-  let stop = null;
+  zone.count = 0;
+  let [stop, went] = [null, false];
   for (const { from, to, reason, cause } of zone.stretches) {
     zone.seconds.set(reason, (zone.seconds.get(reason) ?? 0) + to - from);
     if (reason === "clear" || reason === GAP) {
-      stop = null;
+      [stop, went] = [null, reason !== GAP];
       continue;
     }
-    if (!stop) zone.stops.push((stop = { number: zone.stops.length + 1, from, causes: new Map() }));
+    if (!stop) {
+      const name = !went ? "Start" : reason === "shutdown" ? "End" : `Stop ${++zone.count}`;
+      zone.stops.push((stop = { name, from, causes: new Map() }));
+    }
     if (!stop.causes.has(reason)) stop.causes.set(reason, DATA.causes[cause]);
     stop.to = to;
   }
@@ -65,7 +72,7 @@ function choose(stop) {
   chosen = stop;
   $("why").className = stop ? "" : "quiet";
   if (stop) {
-    const head = `Stop ${stop.number} at ${timeText(stop.from)}, for ${lengthText(stop.to - stop.from)}: `;
+    const head = `${stop.name} at ${timeText(stop.from)}, for ${lengthText(stop.to - stop.from)}: `;
     $("why").replaceChildren(element("b", head), ...[...stop.causes.keys()].map(chip), element("br"), causeText(stop));
     listPage = Math.max(Math.floor(matching().indexOf(stop) / PAGE_ROWS), 0);
   } else {
@@ -91,7 +98,7 @@ function listStops() {
   const first = listPage * PAGE_ROWS;
   const rows = stops.slice(first, first + PAGE_ROWS).map((stop) => {
     const reasons = [...stop.causes.keys()].map(chip);
-    const row = tableRow(stop.number, timeText(stop.from), lengthText(stop.to - stop.from), reasons, causeText(stop));
+    const row = tableRow(stop.name, timeText(stop.from), lengthText(stop.to - stop.from), reasons, causeText(stop));
     row.classList.toggle("chosen", stop === chosen);
     row.onclick = () => {
       zoomTo(stop);
@@ -100,7 +107,7 @@ function listStops() {
     return row;
   });
   $("stops").tBodies[0].replaceChildren(...rows);
-  $("listed").textContent = rows.length ? `${first + 1} to ${first + rows.length} of ${counted(stops.length, "stop")}` : "None";
+  $("listed").textContent = rows.length ? `${first + 1} to ${first + rows.length} of ${stops.length}` : "None";
   $("earlier").disabled = !first;
   $("later").disabled = first + PAGE_ROWS >= stops.length;
 }
@@ -113,8 +120,9 @@ function openZone() {
   const share = (seconds) => `${(logged ? (100 * seconds) / logged : 0).toFixed(1)}%`;
   const stopped = reasons.reduce((sum, reason) => sum + zone.seconds.get(reason), 0);
   $("summary").textContent =
-    `${counted(DATA.readings, "reading")} in ${lengthText(logged)}, from ${timeText(START, true)} to ${timeText(END)}. ` +
-    `Zone ${zone.name} had ${counted(zone.stops.length, "stop")}, for ${lengthText(stopped)} in all (${share(stopped)}).`;
+    `${counted(DATA.readings, "reading")} in ${lengthText(logged)}, ` +
+    `from ${timeText(START, true)} to ${timeText(END)}. Zone ${zone.name} had ${counted(zone.count, "stop")}, ` +
+    `and was at STOP for ${lengthText(stopped)} (${share(stopped)}).`;
   const rows = reasons.map((reason) => {
     const [count, seconds] = [zone.stops.filter((stop) => stop.causes.has(reason)).length, zone.seconds.get(reason)];
     return tableRow(chip(reason), count.toLocaleString("en"), lengthText(seconds), share(seconds));
@@ -125,7 +133,7 @@ function openZone() {
   return range ? show(...range) : showWhole();
 }
 
-$("zone").append(...DATA.zones.map((each) => new Option(`${each.name} (${counted(each.stops.length, "stop")})`)));
+$("zone").append(...DATA.zones.map((each) => new Option(`${each.name} (${counted(each.count, "stop")})`)));
 $("zone").hidden = DATA.zones.length === 1;
 $("thinned").hidden = !DATA.thinned;
 $("time").placeholder = HAS_CLOCK ? timeText((START + END) / 2).slice(0, -7) : "seconds";
@@ -144,7 +152,7 @@ $("find").onsubmit = (event) => {
   event.preventDefault();
   const found = findTime($("time").value);
   if (!found) {
-    $("why").replaceChildren(`The log has no time "${$("time").value}". It runs from ${timeText(START)} to ${timeText(END)}.`);
+    $("why").replaceChildren(`The log has no time like that. It runs from ${timeText(START)} to ${timeText(END)}.`);
     return;
   }
   choose(matching().find((stop) => stop.to >= found[0] && stop.from <= found[1]) ?? null);
