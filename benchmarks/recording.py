@@ -27,7 +27,7 @@ Write = Callable[[Event, list[Decision]], None]
 
 
 def paced(pipeline: Pipeline, events: list[Event], write: Write) -> str:
-    """Table cells: the deciding thread's time in `write`, how late decisions came, and the process's share of a core."""
+    """Table cells: time in `write`, how late decisions came, and the share of a core used."""
     inside_s, late_s = [], []
     start_s, cpu_s = time.perf_counter(), time.process_time()
     for index, event in enumerate(events):

@@ -66,7 +66,8 @@ class Series:
         opens, closes = (
             np.bincount(np.clip(after + by, 0, count), minlength=count + 1) for by in (-context, context // 3)
         )
-        return np.asarray(np.cumsum(opens - closes)[:count], bool)
+        near: NDArray[np.bool_] = np.cumsum(opens - closes)[:count] > 0
+        return near
 
     def _extremes(self) -> NDArray[np.bool_]:
         time_s = self._rows[:, 0]
