@@ -3,6 +3,7 @@
 import datetime
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from fusion_node.logs.report import Report
 
 COMBINATIONS = ("same-mapping", "per-toss")
+READ_AHEAD = 500
 
 
 @dataclass(frozen=True)
@@ -122,7 +124,8 @@ class Replay:
                 observer.add(event, decisions, pipeline)
             return decisions
 
-        for item in log:
+        # Reading and deciding in long turns keeps each one's code in the processor's cache.
+        for item in chain.from_iterable(iter(lambda: list(islice(log.items, READ_AHEAD)), [])):
             time_s = item.time_s
             while (due_s := pipeline.due_s) <= time_s:
                 yield from step(Event(due_s, "tick"))
