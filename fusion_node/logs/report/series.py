@@ -66,15 +66,14 @@ class Series:
         opens, closes = (
             np.bincount(np.clip(after + by, 0, count), minlength=count + 1) for by in (-context, context // 3)
         )
-        near: NDArray[np.bool_] = np.cumsum(opens - closes)[:count] > 0
-        return near
+        return np.asarray(np.cumsum(opens - closes)[:count], bool)
 
     def _extremes(self) -> NDArray[np.bool_]:
         time_s = self._rows[:, 0]
         buckets = self._budget // (4 * self._width)
         # A power of two, so that a later, wider bucket is made of whole earlier ones.
         bucket_s = 2.0 ** math.ceil(math.log2(max(np.ptp(time_s) / buckets, 1e-6)))
-        keep = np.diff(time_s // bucket_s, prepend=-np.inf) != 0
+        keep: NDArray[np.bool_] = np.diff(time_s // bucket_s, prepend=-np.inf) != 0
         starts, bucket = np.flatnonzero(keep), np.cumsum(keep) - 1
         for column in self._rows.T[1:]:
             finite = np.where(np.isfinite(column), column, np.nan)
