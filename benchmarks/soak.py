@@ -36,9 +36,8 @@ class Tally:
         elif message.topic.endswith("/status"):
             self.status = json.loads(message.payload)
 
-    @property
-    def readings(self):
-        return sum(sensor["readings"] for sensor in self.status["sensors"].values())
+    def total(self, key):
+        return sum(sensor[key] for sensor in self.status["sensors"].values())
 
 
 def frames():
@@ -73,7 +72,7 @@ def start(folder, stack, options):
 def run(folder, stack, options):
     stream, per_second = frames(), SENSORS * RATE_HZ
     wires, process, tally = start(folder, stack, options)
-    count, memory_mb, pause_s = round(options.seconds * per_second), [], 0.0
+    count, memory_mb, pause_s, late_at_start = round(options.seconds * per_second), [], 0.0, 0
     start_s, cpu_s = time.monotonic(), sum(process.cpu_times()[:2])
     for index in range(count):
         ahead_s = start_s + index / per_second - time.monotonic()
@@ -85,13 +84,17 @@ def run(folder, stack, options):
             memory_mb.append(process.memory_info().rss / 1e6)
         if index == per_second:
             tally.stale = 0  # before the first frames, the sensors really were silent
+        if index == 3 * per_second:
+            late_at_start = tally.total("late")  # what follows a silence is taken for a backlog
     stale, cores = tally.stale, (sum(process.cpu_times()[:2]) - cpu_s) / (time.monotonic() - start_s)
     end_s = time.monotonic() + 5
-    wait_for(lambda: tally.readings >= count or time.monotonic() > end_s)
+    wait_for(lambda: tally.total("readings") >= count or time.monotonic() > end_s)
     growth_mb = memory_mb[-1] - memory_mb[len(memory_mb) // 5]
+    late = tally.total("late") - late_at_start
     return [
         ("Readings sent", f"{count:,}", "", None),
-        ("Readings lost", count - tally.readings, "none", tally.readings == count),
+        ("Readings lost", count - tally.total("readings"), "none", tally.total("readings") == count),
+        ("Readings set aside as late: at the start; after it", f"{late_at_start}; {late}", "none after it", late == 0),
         ("Decisions heard, and GOs among them", f"{tally.decisions:,}; {tally.gos:,}", "", None),
         ("`stale` decisions", stale, "none", stale == 0),
         ("Longest hold-up of the sender itself", f"{pause_s * 1000:.0f} ms", "", None),

@@ -158,6 +158,7 @@ class Node:
 
     def _apply(self, pipeline: "Pipeline", event: Event) -> None:
         decisions = pipeline.apply(event)
+        self._sources.counts[event.name, event.kind] += 1
         for decision in decisions:
             if event.time_s >= self._uplink.twin_until_s or decision.reason == "shutdown":
                 self._journal.decision(decision)

@@ -1,5 +1,6 @@
 """Where a node's inputs come from, and how each source is doing."""
 
+from collections import Counter
 from collections.abc import Callable, Coroutine
 from functools import partial
 from pathlib import Path
@@ -28,6 +29,7 @@ class Sources:
 
     def __init__(self, setup: Setup, folder: Path, on_readings: OnReadings) -> None:
         self._sensors, self._speed = setup.settings.sensors, setup.settings.speed
+        self.counts = Counter[tuple[str, str]]()  # of the events that the node applied, by name and kind
         self.feeds: dict[str, list[Feed]] = {}  # by topic
         for feed in feeds_of(setup):
             self.feeds.setdefault(feed.topic, []).append(feed)
@@ -65,7 +67,8 @@ class Sources:
         statuses = {
             name: SensorStatus(
                 rate_hz=round(each.rate_hz, 1),
-                readings=each.readings,
+                readings=self.counts[name, "reading"] + self.counts[name, "late"],
+                late=self.counts[name, "late"],
                 invalid=each.invalid,
                 fit={factory: round(share, 3) for factory, share in each.fit.items()},
                 fits=each.fits,

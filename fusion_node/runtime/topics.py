@@ -74,6 +74,7 @@ class SensorStatus(msgspec.Struct, kw_only=True):
 
     rate_hz: float = 0.0
     readings: int = 0
+    late: int = 0  # of those, how many may have waited, and so could only cause a STOP
     invalid: int = 0
     errors: int = 0  # frames, lines or messages that could not be decoded
     fit: dict[str, float] = {}
