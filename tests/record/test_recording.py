@@ -321,7 +321,9 @@ def test_a_file_cut_or_damaged_anywhere_gives_a_true_beginning_or_a_clear_error(
     robot = Robot(tmp_path).drive(readings(3)).close()
     [path] = tmp_path.iterdir()
     content, lengths = path.read_bytes(), set()
-    for at in range(0, len(content), 61):
+    with path.open("rb") as file:  # a chunk with another opcode is skipped as an unknown kind of record
+        opcodes = [chunk.chunk_start_offset for chunk in make_reader(file).get_summary().chunk_indexes]
+    for at in [*range(0, len(content), 61), *opcodes]:
         for broken in (content[:at], content[:at] + bytes([content[at] ^ 0x55]) + content[at + 1 :]):
             path.write_bytes(broken)
             try:

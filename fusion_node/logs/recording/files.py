@@ -63,7 +63,8 @@ class OpenFile:
         self.path = path
         self.opened_s = self._synced_s = time.monotonic()
         self._stream = path.open("xb")
-        self._writer = Writer(self._stream, chunk_size=2**40)  # only `flush` ends a chunk, so none ends mid-event
+        # Only `flush` ends a chunk, so none ends mid-event.
+        self._writer = Writer(self._stream, chunk_size=2**40, enable_data_crcs=True)
         self._schemas: dict[str, int] = {}
         self._channels: dict[tuple[str, str], int] = {}
         try:
