@@ -51,13 +51,23 @@ def cores() -> int:
 def _local(workers: int) -> Iterator[Executor]:
     # Forked workers inherit loaded kernels and start at once, but forking is only safe without other threads.
     method = "fork" if sys.platform == "linux" and threading.active_count() == 1 else "spawn"
-    context = multiprocessing.get_context(method)
-    # Ctrl-C reaches the whole process group: workers end at once and quietly, and only the parent reports it.
-    pool = ProcessPoolExecutor(workers, context, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_DFL))
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context(method), initializer=_end_with_parent)
     try:
         yield pool
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _end_with_parent() -> None:
+    """A worker ends quietly at Ctrl-C, which the parent reports, and does not wait for ever if the parent is killed."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    def wait() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=wait, daemon=True).start()
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """`sim` and `hil`: scenarios on virtual time, and in real time against a running node."""
 
 import contextlib
+import signal
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -106,7 +107,16 @@ def hil(
 
     from fusion_node.trials.hil import run_hil
 
-    _finish(plans, (asyncio.run(run_hil(plan, seed, wait, url, name, links, devices)) for plan in plans), junit, json)
+    async def run(plan: "Plan") -> "Result":
+        # A cancelled CI job must leave no node running and no links behind.
+        task = asyncio.create_task(run_hil(plan, seed, wait, url, name, links, devices))
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
+        return await task
+
+    try:
+        _finish(plans, (asyncio.run(run(plan)) for plan in plans), junit, json)
+    except asyncio.CancelledError:
+        raise typer.Exit(128 + signal.SIGTERM) from None
 
 
 def _plans(scenarios: list[str] | None, config: Path | None, combination: str | None) -> list["Plan"]:

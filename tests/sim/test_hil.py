@@ -110,6 +110,20 @@ def test_our_own_node_with_a_polled_sensor_a_detector_and_a_speed(cli, tmp_path)
     assert figures["byte_to_message_ms"]["median"] > 0
 
 
+@pytest.mark.parametrize("command", ["hil corridor", "sim corridor --runs 100000 --workers 2"])
+def test_a_terminated_run_leaves_no_process_behind(command):
+    def alive(pid):
+        with contextlib.suppress(OSError):
+            return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+
+    with subprocess.Popen([sys.executable, "-m", "fusion_node", *command.split()], stderr=subprocess.PIPE) as run:
+        children = wait_for(lambda: Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text().split())
+        time.sleep(0.2)  # lands in the run more often than in its set-up; either must be clean
+        run.terminate()
+        assert run.stderr.read() == b""
+    wait_for(lambda: not any(map(alive, children)), "its children to end")
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
