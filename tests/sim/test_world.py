@@ -32,7 +32,9 @@ def test_the_robot_brakes_after_its_delay_on_a_stop_or_an_expired_go(steps, expi
     if not expires:
         world.drive.permit(1.5, "front", 0.0)
     for step in range(steps):
-        world.advance(4 * (step + 1) / steps)
+        world.advance(1.8 * (step + 1) / steps)
+    assert world.drive.speed_m_s == pytest.approx(0.6)  # the brakes bit at 1.7 s
+    world.advance(4.0)
     assert world.distance_m("front") == pytest.approx(3 - (0.25 + 1.0 + 0.125))
     assert world.drive.speed_m_s == 0
 
