@@ -50,6 +50,11 @@ def write(tmp_path):
         ('zone = "front"', 'zone = "frnt"', "sensors.sonar.zone: unknown zone 'frnt'; did you mean 'front'?"),
         ('"same-mapping"', '"per_toss"', "node.combination: unknown value 'per_toss'; did you mean 'per-toss'?"),
         ('"text"', '"tfminy"', "'tfmini'"),
+        (
+            "0.5\n[sensors.sonar]",
+            '5\n[sensors.b]\nzone = "front"\nprotocol = "a02yyuw"\nmax_m = 9\n[sensors.sonar]',
+            "'b', 0.03 to 4.5 m",
+        ),
         ('unit = "cm"', "", "unit"),
         ("min_m = 0.1", 'model = "generik"', "sensors.sonar: unknown model 'generik'; did you mean 'generic'?"),
         ("min_m = 0.1", 'model = "mine.toml"', "mine.toml: No such file"),

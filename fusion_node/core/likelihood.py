@@ -10,7 +10,7 @@ from bisect import bisect_right
 import numpy as np
 
 from fusion_node.core.cells import Floats, centres_m
-from fusion_node.settings import Factory, Model
+from fusion_node.settings.model import Factory, Figure, Model
 
 CALM, BURST, WAS_GHOST = range(3)  # rows of `chances`
 REPEAT = 3  # row of `rates`, after the dropout rates that follow 0, 1 and more no-targets
@@ -25,6 +25,7 @@ class Likelihood:
         self.model = model
         self.min_m, self.max_m = model.min_m + offset_m, model.max_m + offset_m
         self._truth_m = centres_m(edges_m) - offset_m  # as the sensor measures it
+        self._unseen = np.append(self._truth_m > model.max_m, True)
         self._width_m = np.diff(edges_m)
         margin_m = self._width_m.min() / 4
         inner_m = edges_m[(edges_m > self.min_m + margin_m) & (edges_m < self.max_m - margin_m)]
@@ -45,11 +46,9 @@ class Likelihood:
             return self.too_close
         return self.no_target if distance_m > self.max_m else bisect_right(self._inner_m, distance_m)
 
-    def curve(self, factory: Factory, name: str) -> Floats:
+    def curve(self, factory: Factory, figure: Figure) -> Floats:
         """One of a factory's figures at each hypothesis. Open space takes the value at the far end."""
-        values = getattr(factory, name)
-        truth_m = np.append(self._truth_m, self.model.max_m)
-        return np.interp(truth_m, factory.at_m, values) if isinstance(values, tuple) else np.full(len(truth_m), values)
+        return factory.at(figure, np.append(self._truth_m, self.model.max_m))
 
     def ghosts(self, factory: Factory) -> Floats:
         """Where ghosts land: [outcome, hypothesis]."""
@@ -69,7 +68,14 @@ class Likelihood:
         was_ghost = rate * ghosts / np.maximum(calm, 1e-300)
 
         dropout = self.curve(factory, "dropout")
-        dropouts = [np.maximum(dropout, persist) for persist in (0.0, *factory.dropout_persist)]
+        # With nothing in range a no-target is no dropout, so ghosts keep their rate. Only, a run of no-targets must
+        # still speak for open space: a ghost ends it at most half as often as an echo ends a burst of dropouts.
+        dropouts = [
+            np.maximum(
+                dropout, np.where(self._unseen, 1 - (1 - persist) / np.maximum(2 * rate, 1 - persist + 1e-9), persist)
+            )
+            for persist in (0.0, *factory.dropout_persist)
+        ]
 
         bins_m = centres_m(self._bins_m)
         noise_m = np.interp(bins_m, self._truth_m, self.curve(factory, "noise_m")[:-1])
@@ -87,9 +93,8 @@ class Likelihood:
         mean_m = self._truth_m + self.curve(factory, "bias_m")[:-1]
         echoes = np.zeros((self.no_target + 1, len(mean_m) + 1))
         echoes[:, :-1] = self._scatter(factory, mean_m, self.curve(factory, "noise_m")[:-1], self._width_m)
-        unseen = np.append(self._truth_m > model.max_m, True)
-        echoes[:, unseen] = 0.0
-        echoes[self.no_target, unseen] = 1.0
+        echoes[:, self._unseen] = 0.0
+        echoes[self.no_target, self._unseen] = 1.0
 
         reads_m = np.clip([model.blind_reads_m], self._bins_m[1], model.max_m)
         blind = max(0.0, 1 - factory.blind_too_close - factory.blind_no_target) * self._spread(reads_m)

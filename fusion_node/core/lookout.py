@@ -16,7 +16,7 @@ LEAVE_S = 0.199  # of agreeing far echoes after the first, which makes about 0.2
 LEAVE_STEP_S = 0.07  # the most that one echo adds, so that slow sensors need four
 LEAVE_FADE = 0.25  # any other reading takes back this share of a step
 BLIND_S = 0.25
-ARRIVAL_S, ARRIVAL_PERIODS = 0.75, 11  # an object lost this near in time to the stop distance is presumed to arrive
+ARRIVAL_S, ARRIVAL_PERIODS = 1.0, 11  # an object lost this near in time to the stop distance is presumed to arrive
 ARRIVAL_HASTE = 1.2  # and to come this much faster than measured
 TRACK_S = 1.0  # an echo after a longer silence starts a new track
 BLIND_EDGE_M = 0.05
@@ -70,7 +70,9 @@ class Lookout(msgspec.Struct, gc=False):
             self.echo_s = self.seen_s = time_s
             self.misses, self.blind = 0, False
         else:
-            self.close_run, self.close_since_s = 1, time_s
+            self.close_run = 1
+            if self.close_gap:  # one close ghost amid close echoes does not restart their clock
+                self.close_since_s = time_s
             self._miss(period_s)
         if agrees:
             self.leaving_s = 0.0
@@ -96,11 +98,13 @@ class Lookout(msgspec.Struct, gc=False):
         self._maybe_blind(time_s, profile)
 
     def mind_blind_zone(self, track: Track, period_s: float, profile: Profile) -> None:
-        """Note an object going into the blind zone. Only the same track coming back out takes that back."""
+        """Note an object going into the blind zone. Only the same track creeping back out takes that back."""
         edge_m = profile.min_m + BLIND_EDGE_M
         if track.distance_m - max(track.closing_m_s, 0.0) * period_s <= edge_m:
             track.from_blind_zone = True
             self.in_blind_zone = self.in_blind_zone or self.holding
+        elif track.step_m > BLIND_EDGE_M:  # from inside the zone, readings jump about too
+            track.from_blind_zone = False
         elif track.from_blind_zone and track.distance_m > edge_m + 2 * BLIND_EDGE_M:
             self.in_blind_zone = False
 

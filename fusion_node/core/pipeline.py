@@ -8,6 +8,7 @@ from typing import Self
 import msgspec
 
 from fusion_node.core.events import Event, Observation
+from fusion_node.core.explain import explain
 from fusion_node.core.health import SensorHealth
 from fusion_node.core.zone import Zone, ZoneState
 from fusion_node.errors import InputError, unknown
@@ -135,6 +136,13 @@ class Pipeline:
             while (due_s := self.due_s) <= event.time_s < math.inf:
                 yield from self.tick(due_s)
             yield from self.apply(event)
+
+    def explain(self, decision: Decision) -> str:
+        """A decision just made, in one line for people."""
+        detectors = self._zones[decision.zone].detectors
+        if decision.reason == "detected" and detectors and decision.sensor:
+            return f"{explain(decision, self.setup)}: {detectors.why(decision.sensor)}"
+        return explain(decision, self.setup)
 
     def health(self) -> dict[str, SensorHealth]:
         report = {}

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fusion_node.core.cells import Floats, centres_m
 from fusion_node.core.likelihood import Likelihood
@@ -31,22 +32,21 @@ class Profile:
         self.codes |= {round(code_m, 6): math.nan for code_m in model.invalid_m}
 
         factories = model.factories.values()
-        worst = {name: np.max([likelihood.curve(f, name) for f in factories], axis=0) for name in ("ghost", "dropout")}
         noise_m = np.max([likelihood.curve(f, "noise_m") + f.step_m * len(f.table) / 4 for f in factories], axis=0)
         bias_m = np.mean([likelihood.curve(factory, "bias_m") for factory in factories], axis=0)
         outcomes_m = np.append(likelihood.bin_centres_m, [self.min_m, self.max_m])
         self.noise_m: list[float] = np.interp(outcomes_m, centres_m(edges_m), noise_m[:-1]).tolist()
         self.bias_m: list[float] = np.interp(outcomes_m, centres_m(edges_m), bias_m[:-1]).tolist()
-        ghost, persist = float(worst["ghost"].max()), max(factory.ghost_persist for factory in factories)
+        ghost, persist = max(float(np.max(f.ghost)) for f in factories), max(f.ghost_persist for f in factories)
         self.most_ghosts = ghost / max(ghost, 1 + ghost - max(ghost, persist), 1e-9)  # in the long run, with bursts
-        self.most_dropouts = float(worst["dropout"].max())
+        self.most_dropouts = max(float(np.max(factory.dropout)) for factory in factories)
 
         clear = np.append(centres_m(edges_m) > zone.stop_m + CLEAR_MARGIN_M, True)
         close_bins = np.flatnonzero(likelihood.bin_centres_m < zone.stop_m).tolist()
         self.echoes_to_sight = self._sightings_needed(close_bins, clear, GHOSTS_AGREE)
         self.too_closes_to_sight = self._sightings_needed([likelihood.too_close], clear, 1.0)
 
-    def _sightings_needed(self, outcomes: list[int], clear: "np.typing.NDArray[np.bool_]", agree: float) -> int:
+    def _sightings_needed(self, outcomes: list[int], clear: NDArray[np.bool_], agree: float) -> int:
         """How many agreeing close readings, each soon after the last, no factory's ghosts would often give."""
         needed = MIN_SIGHTINGS
         for factory in self.likelihood.model.factories.values():

@@ -20,6 +20,7 @@ class Track(msgspec.Struct, gc=False):
     slow_s: float
     echoes: int = 1
     closing_m_s: float = 0.0
+    step_m: float = 0.0  # outwards, from the echo before
     from_blind_zone: bool = False
 
     @classmethod
@@ -36,7 +37,7 @@ class Track(msgspec.Struct, gc=False):
         allowed_m = 3 * noise_m + gap_s * (SWERVE_M_S if self.echoes > 1 else MAX_SPEED_M_S)
         if not -allowed_m < distance_m - self.distance_m + self.closing_m_s * gap_s < allowed_m:
             return False
-        self.distance_m, self.time_s = distance_m, time_s
+        self.step_m, self.distance_m, self.time_s = distance_m - self.distance_m, distance_m, time_s
         self.echoes += 1
 
         # Each mean of distances has a mean of times with the same weights, so the slope is right for any sampling.

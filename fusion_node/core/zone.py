@@ -122,7 +122,8 @@ class Zone:
             track = lookout.follow(time_s, distance_m, period_s, noise_m)
             if track is None:
                 pulse.strays += 1
-            elif profile.lag_s and track is lookout.track and not too_close:  # where it is by now
+            elif profile.lag_s and track is lookout.track and track.closing_m_s > 0 and not too_close:
+                # Where it is by now. A retreat gets no such credit: a jump in the readings looks like one.
                 distance_m = min(max(distance_m - track.closing_m_s * profile.lag_s, profile.min_m), profile.max_m)
                 outcome = likelihood.outcome(
                     min(max(distance_m + profile.bias_m[outcome], profile.min_m), profile.max_m)

@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, get_args
 
 import msgspec
 
@@ -10,6 +10,11 @@ from fusion_node.errors import InputError, unknown
 from fusion_node.settings.fields import Chance, Metres, Positive, Seconds, SignedMetres
 from fusion_node.tomlfile import read_toml
 
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import ArrayLike, NDArray
+
+Figure = Literal["bias_m", "noise_m", "dropout", "ghost"]
 BUILT_IN = Path(__file__).parent.parent / "models"
 
 
@@ -40,7 +45,7 @@ class Factory(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     def __post_init__(self) -> None:
         if any(near >= far for near, far in pairwise(self.at_m)):
             raise ValueError("at_m must rise")
-        for name in ("bias_m", "noise_m", "dropout", "ghost"):
+        for name in get_args(Figure):
             curve = getattr(self, name)
             if isinstance(curve, tuple) and (not curve or len(curve) != len(self.at_m)):
                 raise ValueError(f"{name} has {len(curve)} values but at_m has {len(self.at_m)}")
@@ -48,6 +53,14 @@ class Factory(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
             raise ValueError("table needs an odd number of chances that add up to 1, and a step_m")
         if self.blind_too_close + self.blind_no_target > 1 + 1e-9:
             raise ValueError("blind_too_close and blind_no_target add up to more than 1")
+
+    def at(self, figure: Figure, distances_m: "ArrayLike") -> "NDArray[np.float64]":
+        """One of the figures that may vary with distance, at some true distances."""
+        import numpy as np  # settings load without numpy
+
+        values = getattr(self, figure)
+        at_m, values = (self.at_m, values) if isinstance(values, tuple) else ((0.0,), (values,))
+        return np.asarray(np.interp(np.asarray(distances_m, float), at_m, values))
 
 
 class Model(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -59,7 +72,9 @@ class Model(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     period_s: Positive = 0.05
     refresh_s: Seconds = 0.0  # a value repeated within this time is the same measurement again
     lag_s: Seconds = 0.0
-    blind_reads_m: Metres = 0.0  # the farthest that an object nearer than min_m can read; 0 if it never reads as an echo
+    blind_reads_m: Metres = (
+        0.0  # the farthest that an object nearer than min_m can read; 0 if it never reads as an echo
+    )
     no_target_m: tuple[float, ...] = ()  # values that are codes, not distances
     invalid_m: tuple[float, ...] = ()
     factories: Annotated[dict[str, Factory], msgspec.Meta(min_length=1, max_length=256)]

@@ -95,10 +95,12 @@ def codec_of(sensor: Sensor) -> "fusion_drivers.Codec":
 def _model_of(sensor: Sensor, folder: Path, model: Model | None) -> Model:
     # A text sensor without a port is only replayed, and a log's header may give its unit.
     wired = sensor.port and not sensor.port.startswith("sim://")
-    default = codec_of(sensor).model if wired or sensor.protocol not in (None, "text") else "generic"
-    model = model or load_model(sensor.model or default, folder)
+    codec = codec_of(sensor) if wired or sensor.protocol not in (None, "text") else None
+    model = model or load_model(sensor.model or (codec.model if codec else "generic"), folder)
     overrides = {"min_m": sensor.min_m, "max_m": sensor.max_m, "lag_s": sensor.lag_s}
     model = msgspec.structs.replace(model, **{key: value for key, value in overrides.items() if value is not None})
+    if codec and model.max_m > codec.max_m:  # past it, the decoder says no target whatever the settings say
+        model = msgspec.structs.replace(model, max_m=codec.max_m)
     model.__post_init__()
     return model
 

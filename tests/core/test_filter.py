@@ -47,7 +47,9 @@ def chances(sensor, outcome, history):
         repeated = following * factory.ghost_repeat
         heard = new * ghosts[outcome] + repeated * sensor.repeats[previous, outcome, index]
         heard += (1 - new - repeated) * echoes[outcome]
-        dropout = np.maximum(sensor.curve(factory, "dropout"), (0, *factory.dropout_persist)[min(run, 2)])
+        persist = np.full(len(rate), (0.0, *factory.dropout_persist)[min(run, 2)])
+        persist[-1] = 1 - (1 - persist[-1]) / max(2 * rate[-1], 1 - persist[-1] + 1e-9)  # open space
+        dropout = np.maximum(sensor.curve(factory, "dropout"), persist)
         rows.append(np.maximum(dropout * (outcome == sensor.no_target) + (1 - dropout) * heard, 1e-12))
     return np.array(rows)
 

@@ -136,6 +136,10 @@ def test_a_far_wall_may_give_way_to_open_space(drive, far_m):
     assert decisions[-1].distance_m is None
 
 
+def test_lone_ghosts_in_open_space_do_not_stop(drive):
+    assert changes(drive.going().steady(20, *[NO_TARGET] * 39, 0.3)) == [True]
+
+
 def test_max_no_echo_bounds_open_space(make):
     drive = make(max_no_echo_s=2).going()
     assert changes(drive.steady(1.8, NO_TARGET)) == [True]
