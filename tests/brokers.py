@@ -4,17 +4,12 @@ with Mosquitto(tmp_path) as broker:
     ... broker.url ...
 """
 
-import os
-import shutil
 import signal
 import socket
 import subprocess
 import time
 
-import pytest
-
-# Debian installs it in /usr/sbin, which is not on an ordinary user's PATH.
-MOSQUITTO = shutil.which("mosquitto", path=os.pathsep.join([*os.get_exec_path(), "/usr/sbin", "/usr/local/sbin"]))
+from tests.programs import program
 
 
 def free_port():
@@ -36,8 +31,7 @@ class Mosquitto:
     """Skips the test if Mosquitto is not installed. `settings` are further lines of mosquitto.conf."""
 
     def __init__(self, folder, settings="allow_anonymous true"):
-        if not MOSQUITTO:
-            pytest.skip("Mosquitto is not installed (Debian and Ubuntu: apt install mosquitto)")
+        self._program = program("mosquitto")
         self.port = free_port()
         self.url = f"mqtt://127.0.0.1:{self.port}"
         self._process = None
@@ -54,7 +48,7 @@ class Mosquitto:
 
     def start(self):
         with self._config.with_suffix(".log").open("a") as log:
-            self._process = subprocess.Popen([MOSQUITTO, "-c", self._config], stdout=log, stderr=log)
+            self._process = subprocess.Popen([self._program, "-c", self._config], stdout=log, stderr=log)
         wait_for(self._listening, "Mosquitto to listen")
 
     def kill(self):

@@ -1,17 +1,15 @@
 """A real browser for testing pages: `from tests.browser import open_page`, then take `open_page` as a fixture."""
 
-import shutil
-
 import pytest
+
+from tests.programs import program
 
 
 @pytest.fixture
 def open_page():
     """`open_page(path)` gives a Playwright page. A script error or any use of the network fails the test."""
     playwright = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
-    executable = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-    if not executable:
-        pytest.skip("Chromium is not on PATH")
+    executable = program("chromium", "chromium-browser", "google-chrome")
     faults = []
 
     # Playwright keeps an event loop running in this thread, so it must not outlive the test.
