@@ -11,6 +11,7 @@ class InputError(ValueError):
 def unknown(what: str, name: str, known: Iterable[str]) -> str:
     """Say that `name` is no known `what`, and offer the nearest one, or else all of them."""
     choices = list(known)
-    if nearest := get_close_matches(name.lower(), choices, n=1):
-        return f"unknown {what} {name!r}; did you mean {nearest[0]!r}?"
+    spellings = {choice.lower(): choice for choice in choices}
+    if nearest := get_close_matches(name.lower(), spellings, n=1):
+        return f"unknown {what} {name!r}; did you mean {spellings[nearest[0]]!r}?"
     return f"unknown {what} {name!r}; " + (f"choose from {', '.join(choices)}" if choices else "there are none")

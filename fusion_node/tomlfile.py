@@ -18,15 +18,21 @@ MAX_BYTES = 16_000_000
 def read_toml(path: Path, kind: type[T]) -> T:
     """Read `path` as a `kind`. Unknown keys are errors, as is a ValueError from a struct's `__post_init__`."""
     try:
-        if path.stat().st_size > MAX_BYTES:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_BYTES + 1)  # a device or a pipe has no size to ask for
+        if len(text) > MAX_BYTES:
             raise InputError(f"larger than the limit of {MAX_BYTES // 1_000_000} MB")
-        data = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        data = tomllib.loads(text)
         _check(data, inspect.type_info(kind), "")
         return msgspec.convert(data, kind)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        in_a_value = str(error).startswith(("Invalid value", "Expected newline"))
+        hint = '; write values as 0.5 (a point, no unit), "text" (in straight quotes), true or false' * in_a_value
+        raise InputError(f"{path}: {error}{hint}") from None
     except RecursionError:
         raise InputError(f"{path}: nested too deeply") from None
     except (ValueError, msgspec.ValidationError) as error:

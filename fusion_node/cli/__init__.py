@@ -1,20 +1,24 @@
 """The `fusion-node` command. Each module here imports its heavy parts inside the command, so `--help` stays quick.
 
-Exit status: 0 for success, 1 when a check or expectation fails, 2 for bad input, 130 after Ctrl-C.
+Exit status: 0 for success, 1 when a check or expectation fails, 2 for bad input, 130 after Ctrl-C, and 141 when
+the reader of the output has gone. Every error is one message on standard error that starts with `error:`.
 """
 
+import gc
+import io
+import os
 import sys
+from typing import Annotated, Any
 
 import typer
+from typer._click.exceptions import NoArgsIsHelpError, UsageError
 
 from fusion_node.cli import belief, calibrate, check, demo, evidence, learn, node, replay, sensors, trials
 from fusion_node.errors import InputError
 
 app = typer.Typer(
-    help="Stop/go decisions for robots, from range sensors whose errors nobody knows exactly.",
     no_args_is_help=True,
     add_completion=False,
-    pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
@@ -24,15 +28,71 @@ belief.app.add_typer(learn.app)
 app.add_typer(belief.app, name="belief")
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print("fusion-node", version("fusion-node"))
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Stop/go decisions for robots, from range sensors whose errors nobody knows exactly."""
+
+
 def main() -> None:
+    # No matrix here is large enough to gain from threads, and starting them costs time on every launch.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show is no failure
     try:
-        app(prog_name="fusion-node")
-    except InputError as error:
-        _fail(str(error))
+        status = _run(sys.argv[1:])
+        print(end="", flush=True)
+    except KeyboardInterrupt:
+        status = 130
     except OSError as error:
-        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        status = 141 if isinstance(error, BrokenPipeError) else _fail(_cause(error))
+        if not error.filename:  # the output itself may have failed, and Python would try it once more as it exits
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    gc.freeze()  # spares the exit a walk over every object of numba and scipy
+    sys.exit(status)
 
 
-def _fail(message: str) -> None:
+def _run(arguments: list[str]) -> int:
+    command = typer.main.get_command(app)
+    _list_in_full(command)
+    try:
+        with command.make_context("fusion-node", arguments) as context:
+            command.invoke(context)
+    except typer.Exit as end:
+        return end.exit_code
+    except NoArgsIsHelpError as error:
+        print(error.format_message(), file=sys.stderr)
+        return 2
+    except UsageError as error:
+        path = error.ctx.command_path if error.ctx else "fusion-node"
+        return _fail(f"{error.format_message()}\nSee `{path} --help`.")
+    except (typer.Abort, EOFError) as error:  # at a question
+        return 130 if isinstance(error.__context__, KeyboardInterrupt) else _fail("the input ended too soon")
+    except InputError as error:
+        return _fail(str(error))
+    return 0
+
+
+def _list_in_full(group: Any) -> None:
+    """The list of commands would cut each summary at the edge of the terminal."""
+    for command in getattr(group, "commands", {}).values():
+        command.short_help = " ".join(command.help.partition("\n\n")[0].split())
+        _list_in_full(command)
+
+
+def _cause(error: OSError) -> str:
+    return f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
+
+
+def _fail(message: str) -> int:
     print(f"error: {message}", file=sys.stderr)
-    sys.exit(2)
+    return 2
