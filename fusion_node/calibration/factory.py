@@ -8,7 +8,7 @@ from fusion_node.calibration.mixture import PRIOR_ROWS, Knots, fit_mixture, plac
 from fusion_node.calibration.rows import Floats, Mask, Rows
 from fusion_node.calibration.span import MIN_ECHOES, Line
 from fusion_node.errors import InputError
-from fusion_node.settings.model import Factory, Model
+from fusion_node.settings.model import Factory, Figure, Model
 
 GHOST_FLOOR = 0.005  # a sensor that never lies would stop the robot on any single reading
 DROPOUT_FLOOR = 0.002
@@ -87,20 +87,14 @@ def fit_factories(name: str, rows: Rows, line: Line, model: Model, blind_m: Floa
     }
 
 
-def curve(factory: Factory, figure: str, at_m: Floats) -> Floats:
-    """One of a factory's figures at some true distances."""
-    values = getattr(factory, figure)
-    return np.interp(at_m, factory.at_m, values) if isinstance(values, tuple) else np.full(len(at_m), values)
-
-
 def _with_unseen(seen_m: Floats, model: Model) -> Floats:
     near_m = [seen_m[0] - UNSEEN_M] if seen_m[0] - UNSEEN_M > model.min_m else []
     far_m = [seen_m[-1] + UNSEEN_M, model.max_m] if seen_m[-1] + UNSEEN_M < model.max_m - 0.01 else []
     return np.array([*near_m, *seen_m, *far_m])
 
 
-def _worst(model: Model, figure: str, at_m: Floats) -> Floats:
-    return np.asarray(np.max([curve(factory, figure, at_m) for factory in model.factories.values()], axis=0))
+def _worst(model: Model, figure: Figure, at_m: Floats) -> Floats:
+    return np.asarray(np.max([factory.at(figure, at_m) for factory in model.factories.values()], axis=0))
 
 
 def _previous(rows: Rows, values: Floats | Mask) -> Floats:
@@ -165,11 +159,11 @@ def _blind_shares(blind_m: Floats, model: Model) -> tuple[float, float]:
 def _bound(factory: Factory, count: float, level: float) -> Factory:
     """The factory at one end of what `count` rows per knot leave open."""
     at_m = np.array(factory.at_m)
-    bias_m, noise_m = curve(factory, "bias_m", at_m), curve(factory, "noise_m", at_m)
+    bias_m, noise_m = factory.at("bias_m", at_m), factory.at("noise_m", at_m)
     doubt = 1.5 * np.exp(2 / np.sqrt(2 * count))
 
-    def rates(figure: str, floor: float) -> tuple[float, ...]:
-        hits = curve(factory, figure, at_m) * count
+    def rates(figure: Figure, floor: float) -> tuple[float, ...]:
+        hits = factory.at(figure, at_m) * count
         return _chances(betaincinv(hits + level, count - hits + 1, level).astype(float), floor)
 
     bound = replace(factory, ghost=rates("ghost", GHOST_FLOOR), dropout=rates("dropout", DROPOUT_FLOOR))

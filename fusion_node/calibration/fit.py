@@ -1,8 +1,8 @@
 """Named groups of logs in, a model out: first what the groups share, then a factory for each."""
 
+import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 import numpy as np
 from msgspec.structs import replace
@@ -10,8 +10,9 @@ from msgspec.structs import replace
 from fusion_node.calibration import timing
 from fusion_node.calibration.factory import fit_factories
 from fusion_node.calibration.rows import Floats, Log, Mask, Rows
-from fusion_node.calibration.span import Line, bias_line, classified, find_span, without_tape_errors
+from fusion_node.calibration.span import Line, bias_line, find_span, without_tape_errors
 from fusion_node.errors import InputError
+from fusion_node.logs.spans import in_span_m
 from fusion_node.settings.model import Factory, Model, load_model
 
 MAX_GROUPS = 64
@@ -19,7 +20,7 @@ MAX_GROUPS = 64
 Groups = Mapping[str, Sequence[Log]]
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Fit:
     model: Model
     rows: dict[str, Rows]  # as the node takes them, each beside the truth that it measured; no repeats, none invalid
@@ -73,7 +74,7 @@ def fit(
 
     rows, used = {}, {}
     for name, part in prepared.items():
-        taken = classified(part.rows, model)
+        taken = dataclasses.replace(part.rows, reading_m=in_span_m(model, part.rows.reading_m))
         valid = ~np.isnan(taken.reading_m) & ~np.isnan(taken.truth_m)
         rows[name], used[name] = taken[valid], part.used[valid]
 
@@ -91,7 +92,7 @@ def fit(
     return Fit(replace(model, factories=factories), rows, used, bool(lags_s))
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class _Prepared:
     rows: Rows
     used: Mask

@@ -8,7 +8,6 @@ import numpy as np
 
 from fusion_node import page
 from fusion_node.calibration.check import KINDS, MISS_M, MISS_SHARE, Score
-from fusion_node.calibration.factory import curve
 from fusion_node.calibration.rows import Floats, Rows
 from fusion_node.calibration.study import CHECK_HEADER, CHECK_NOTE, Study
 from fusion_node.settings.model import Factory, Model
@@ -45,7 +44,7 @@ def _readings(rows: Rows, factory: Factory, model: Model) -> list[Trace]:
     truth_m, reading_m = rows.truth_m[shown].round(3), rows.reading_m[shown].round(3)
     dots = {"mode": "markers", "marker": {"size": 3, "color": INK, "opacity": 0.4}, "name": "echoes", "x": truth_m}
     at_m = np.array([model.min_m, *factory.at_m, model.max_m])
-    bias_m, noise_m = curve(factory, "bias_m", at_m), curve(factory, "noise_m", at_m)
+    bias_m, noise_m = factory.at("bias_m", at_m), factory.at("noise_m", at_m)
 
     def line(y_m: Floats, dash: str, name: str, legend: bool) -> Trace:
         style = {"color": MODEL_INK, "width": 1.5, "dash": dash}
@@ -83,7 +82,7 @@ def _panel(number: int) -> Trace:
 
 def _layout(factory: Factory, rows: Rows) -> dict[str, Any]:
     at_m = rows.truth_m[rows.echoes]
-    reach_m = float(np.max(np.abs(curve(factory, "bias_m", at_m)) + 5 * curve(factory, "noise_m", at_m)))
+    reach_m = float(np.max(np.abs(factory.at("bias_m", at_m)) + 5 * factory.at("noise_m", at_m)))
     distance = {"title": {"text": "true distance (m)"}, "rangemode": "tozero"}
     return {
         "height": 380,

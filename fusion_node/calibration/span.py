@@ -11,6 +11,7 @@ import numpy as np
 
 from fusion_node.calibration.rows import Floats, Mask, Rows
 from fusion_node.errors import InputError
+from fusion_node.logs.spans import is_code
 from fusion_node.settings.model import Model
 
 MIN_ECHOES = 5
@@ -134,23 +135,6 @@ def find_span(groups: Sequence[tuple[Rows, Line]], base: Model, min_m: float | N
     return Span(min_m, max_m, tuple(sorted(codes)), round(max(blind_reads_m, base.blind_reads_m), 3))
 
 
-def classified(rows: Rows, model: Model) -> Rows:
-    """Readings as the node will take them, with codes and the span applied."""
-    reading_m = rows.reading_m
-    return replace(
-        rows,
-        reading_m=np.select(
-            [
-                _among(reading_m, model.invalid_m),
-                _among(reading_m, model.no_target_m) | (reading_m > model.max_m),
-                reading_m < model.min_m,
-            ],
-            [np.nan, np.inf, -np.inf],
-            reading_m,
-        ),
-    )
-
-
 def _far_end_m(truth_m: Floats, ceiling_m: float, at_m: float, base: Model) -> float:
     """`ceiling_m` is the greatest reading that followed a target, which was `at_m`."""
     unseen_m = truth_m[np.isfinite(truth_m) & (truth_m > max(ceiling_m, at_m) + EDGE_M)]
@@ -176,10 +160,6 @@ def _near_end_m(reading_m: Floats, truth_m: Floats, floor_m: float, at_m: float,
     if len(echoes_m) >= 0.2 * blind.sum():
         edge_m = max(edge_m, min(floor_m - EDGE_M, echoes_m.min() + 0.001))
     return float(min(floor_m, edge_m))
-
-
-def _among(reading_m: Floats, codes: Sequence[float]) -> Mask:
-    return np.isin(reading_m.round(6), np.round(codes, 6))
 
 
 def _locked(rows: Rows, line: Line) -> Mask:
@@ -221,10 +201,10 @@ def _low_codes(reading_m: Floats, truth_m: Floats, min_m: float, max_m: float, h
     values_m, counts = np.unique(reading_m[np.isfinite(reading_m) & (reading_m <= 0)].round(6), return_counts=True)
     open_space = truth_m > max_m
     in_span = (truth_m >= min_m) & ~open_space
-    other = np.isposinf(reading_m) | _among(reading_m, high_codes) | (open_space & (reading_m > max_m))
+    other = np.isposinf(reading_m) | is_code(reading_m, high_codes) | (open_space & (reading_m > max_m))
     codes = []
     for value_m in values_m[counts >= 0.05 * counts.sum()]:
-        read = _among(reading_m, [value_m])
+        read = is_code(reading_m, [value_m])
         in_the_open = read[open_space].sum() >= max(EVIDENCE, 0.3 * open_space.sum())
         # Failing that, it must come with a target in plain view, from a sensor with no other way to say "no echo".
         blind = read[truth_m < min_m]
@@ -236,7 +216,7 @@ def _low_codes(reading_m: Floats, truth_m: Floats, min_m: float, max_m: float, h
 
 def _blind_reads_m(blind_m: Floats, min_m: float, max_m: float, codes: set[float]) -> float:
     """The farthest echo of an object in the blind zone, leaving out as many as stray ghosts would give."""
-    echoes_m = np.sort(blind_m[(blind_m >= min_m) & (blind_m <= max_m) & ~_among(blind_m, list(codes))])
+    echoes_m = np.sort(blind_m[(blind_m >= min_m) & (blind_m <= max_m) & ~is_code(blind_m, list(codes))])
     strays = int(0.02 * len(blind_m))
     if len(echoes_m) < max(3, 2 * strays):
         return 0.0

@@ -7,7 +7,6 @@ import pytest
 from msgspec.structs import replace
 
 from fusion_node.calibration import Log, calibrate
-from fusion_node.calibration.factory import curve
 from fusion_node.calibration.study import study
 from fusion_node.errors import InputError
 from fusion_node.settings import load_model
@@ -23,7 +22,7 @@ def fitted(*logs, **options):
 
 
 def at(factory, figure, distance_m):
-    return curve(factory, figure, np.array([distance_m]))[0]
+    return factory.at(figure, [distance_m])[0]
 
 
 def recoded(log, old_m, new_m):

@@ -1,16 +1,16 @@
 """The node's own filter with each model's factories averaged into one, which shows what the interval itself buys."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from fusion_node.settings import Setup
-from fusion_node.settings.model import Factory, Model
+from fusion_node.settings.model import Factory, Figure, Model
 
-_CURVES = ("bias_m", "noise_m", "dropout", "ghost")
+_CURVES = get_args(Figure)
 
 
 def averaged(setup: Setup) -> Setup:
@@ -18,10 +18,9 @@ def averaged(setup: Setup) -> Setup:
     return Setup(setup.settings, {name: _averaged(model) for name, model in setup.models.items()})
 
 
-def figure_at(factory: Factory, figure: str, at_m: Sequence[float]) -> NDArray[np.float64]:
+def figure_at(factory: Factory, figure: Figure, at_m: Sequence[float]) -> NDArray[np.float64]:
     """One of a factory's curves. A table of errors counts as the bias and noise that it amounts to."""
-    values = getattr(factory, figure)
-    curve = np.interp(at_m, factory.at_m, values) if isinstance(values, tuple) else np.full(np.shape(at_m), values)
+    curve = factory.at(figure, at_m)
     if factory.table and figure in ("bias_m", "noise_m"):
         errors_m = (np.arange(len(factory.table)) - len(factory.table) // 2) * factory.step_m
         mean_m = errors_m @ factory.table
