@@ -1,4 +1,5 @@
 # Each target makes its own virtual environment. Nothing is installed outside this folder.
+# Pass options as ARGS: make demo ARGS="--seconds 10", make test ARGS=tests/core, make bench ARGS=--quick
 PYTHON ?= python3
 
 .PHONY: demo test lint bench clean
@@ -24,7 +25,11 @@ EXTRAS_test = [test,lint]
 EXTRAS_bench = [test,bench]
 
 .venv-%/ready: pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "error: Python 3.11 or later is needed. Name it: make $(MAKECMDGOALS) PYTHON=python3.11" >&2; exit 2; }
+	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || \
+		{ echo "error: this Python cannot make environments. On Debian or Ubuntu: sudo apt install python3-venv" >&2; exit 2; }
+	@echo "Installing into .venv-$*, which takes a minute or so the first time."
 	$(PYTHON) -m venv .venv-$*
 	.venv-$*/bin/pip install --quiet --disable-pip-version-check --editable '.$(EXTRAS_$*)'
 	touch $@
