@@ -8,7 +8,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from fusion_node.core import kernels
+from fusion_node.core import kernels, tosses
 from fusion_node.core.cells import Floats, centres_m
 from fusion_node.core.kernels import NOTHING
 from fusion_node.core.likelihood import Likelihood
@@ -22,8 +22,8 @@ OPEN_AT_START = 0.5
 class Motion(NamedTuple):
     """How the nearest object may move between readings."""
 
-    drift_m_s: float = 0.35  # mean closing speed, and mean opening speed; faster is ever less likely
-    surprises_hz: float = 0.015  # something appears or leaves
+    drift_m_s: float = 0.3  # mean closing speed, and mean opening speed; faster is ever less likely
+    surprises_hz: float = 0.01  # something appears or leaves
     to_open: float = 0.15  # share of surprises that leave open space
 
 
@@ -36,15 +36,20 @@ class Memory(msgspec.Struct, gc=False):
 
 class FilterState(msgspec.Struct):
     belief: bytes
-    scores: list[bytes]
+    fits: bytes
     memories: list[Memory]
     taken: int
     windows: list[list[int]]
     steps: bytes
+    starts: bytes
 
 
 class Filter:
-    """`lots` groups the indices of sensors that share a factory. `slack` is how far per-toss bounds round outwards."""
+    """`lots` groups the indices of sensors that share a factory.
+
+    Same-mapping leaves a mapping out of the upper bound while its likelihood is under `refuted` times the best one's.
+    Per-toss rounds its bounds outwards by `slack`, and takes extra care over an upper bound that passes `risk`.
+    """
 
     def __init__(
         self,
@@ -53,12 +58,16 @@ class Filter:
         lots: Sequence[Sequence[int]],
         per_toss: bool = False,
         motion: Motion = Motion(),  # noqa: B008
+        *,
+        refuted: float = 0.0,
         slack: float = 0.001,
+        risk: float = 0.2,
     ) -> None:
-        self.sensors, self._per_toss, self._slack = sensors, per_toss, slack
+        self.sensors, self._per_toss, self._slack, self._risk = sensors, per_toss, slack, risk
+        self._refuted = 0.0 if per_toss else refuted
         self._drift_m_s, self._surprises_hz = motion.drift_m_s, motion.surprises_hz
-        factories = [(sensor, factory) for sensor in sensors for factory in sensor.model.factories.values()]
-        rarest_ghost = min(float(sensor.curve(factory, "ghost").min()) for sensor, factory in factories)
+        factories = [factory for sensor in sensors for factory in sensor.model.factories.values()]
+        rarest_ghost = min(float(np.min(factory.ghost)) for factory in factories)
         self._max_surprise = max(GHOST_FLOOR, rarest_ghost) / 5  # or one reading alone would be believed
 
         size = len(edges_m)
@@ -77,14 +86,16 @@ class Filter:
             np.array([list(sensor.model.factories).index(mapping[lot_of[index]]) for mapping in mappings])
             for index, sensor in enumerate(sensors)
         ]
-        self.belief = np.zeros((len(mappings), size))
-        self._scratch = [np.zeros((len(s.model.factories) + 1, max(size, len(mappings)))) for s in sensors]
         self._tables = [
-            (sensor.chances, sensor.rates, sensor.repeats, factory_of, scratch)
-            for sensor, factory_of, scratch in zip(sensors, self.factory_of, self._scratch, strict=True)
+            (sensor.chances, sensor.rates, sensor.repeats, factory_of, sensor.no_target)
+            for sensor, factory_of in zip(sensors, self.factory_of, strict=True)
         ]
-        self._slots = (SLOTS_ALONE if len(sensors) == 1 else SLOTS_SHARED) if per_toss else 1
-        self._steps = np.zeros((self._slots, kernels.BELIEF + per_toss * len(mappings), size))
+        self.belief = np.zeros((len(mappings), size))
+        self._fits = np.ones((2, len(mappings)))
+        slots = (SLOTS_ALONE if len(sensors) == 1 else SLOTS_SHARED) + 1 if per_toss else 1
+        self._steps = np.zeros((slots, kernels.FACTORY + max(len(s.model.factories) for s in sensors), size))
+        self._step = self._steps[0]
+        self._starts = np.zeros((slots, *self.belief.shape))
         self._work = np.zeros((2, size))
 
         self.forget()
@@ -94,10 +105,11 @@ class Filter:
 
     def forget(self) -> None:
         """Go back to knowing nothing about the scene."""
-        self.belief[:] = self.prior
+        self.belief[:] = self._starts[0] = self.prior
         self._memories = [Memory(sensor.no_target) for sensor in self.sensors]
         self._taken = 0
         self._windows: list[deque[int]] = [deque([0], WINDOW) for _ in self.sensors]
+        self._step = self._steps[0]
 
     def update(
         self, sensor: int, outcome: int, step_s: float, moved_m: float, stop_m: float
@@ -106,76 +118,92 @@ class Filter:
 
         Returns bounds on the chance of an object within `stop_m`, and the likeliest hypothesis.
         """
-        memory, slot = self._memories[sensor], self._taken % self._slots
-        chances, rates, repeats, factory_of, scratch = self._tables[sensor]
-        drift_m = self._drift_m_s * step_s
-        surprise = 0.0 if outcome == NOTHING else self._surprises_hz * step_s  # unchecked, they would pass their cap
-        lower, upper, likeliest = kernels.advance(
+        memory = self._memories[sensor]
+        chances, rates, repeats, factory_of, no_target = self._tables[sensor]
+        previous, dropouts, drift_m = memory.previous, memory.dropouts, self._drift_m_s * step_s
+        surprise = 0.0  # with nothing to check them against, surprises would pile up past their cap
+        if outcome != NOTHING:
+            surprise = self._surprises_hz * step_s
+            memory.previous, memory.dropouts = outcome, (2 if dropouts else 1) if outcome == no_target else 0
+        bounds = kernels.advance(
             self.belief,
             self.grid,
-            self._steps,
-            slot,
+            self._step,
             chances,
             rates,
             repeats,
             factory_of,
-            scratch,
+            self._fits,
             outcome,
-            memory.previous,
-            memory.dropouts,
-            drift_m + moved_m if moved_m > 0 else drift_m,
-            drift_m - moved_m if moved_m < 0 else drift_m,
+            previous,
+            dropouts,
+            drift_m + moved_m if moved_m > 0.0 else drift_m,
+            drift_m - moved_m if moved_m < 0.0 else drift_m,
             surprise if surprise < self._max_surprise else self._max_surprise,
             stop_m,
+            self._refuted,
         )
+        if not self._per_toss:
+            return bounds
         if outcome != NOTHING:
-            memory.previous = outcome
-            memory.dropouts = min(memory.dropouts + 1, 2) if outcome == len(chances) - 1 else 0
-        if self._per_toss:
-            if outcome != NOTHING:
-                self._windows[sensor].append(self._taken)
-            self._taken += 1
-            count = self._window_length()
-            lower, upper = kernels.per_toss(self.grid, self._steps, self._work, slot, count, lower, upper, self._slack)
-        return lower, upper, likeliest
+            self._windows[sensor].append(self._taken)
+        slot = self._taken % len(self._steps)
+        self._taken += 1
+        self._step = self._steps[self._taken % len(self._steps)]
+        lower, upper = tosses.widen(
+            self.belief,
+            self.grid,
+            self._steps,
+            self._starts,
+            self._work,
+            slot,
+            self._window_length(),
+            bounds[0],
+            bounds[1],
+            self._slack,
+            self._risk,
+        )
+        return lower, upper, bounds[2]
 
     def clear_to(self, risk: float) -> float:
         """How far the way is clear, but for a chance of `risk`."""
         return kernels.clear_to(self.belief, self.grid, risk)
 
     def fit(self, sensor: int) -> dict[str, float]:
-        """Each factory's share of the likelihood of the sensor's recent readings."""
-        names, scores = self.sensors[sensor].model.factories, self._scratch[sensor][-1, : len(self.belief)]
-        best = np.array([scores[self.factory_of[sensor] == index].max() for index in range(len(names))])
-        weights = np.exp(best - best.max())
-        return dict(zip(names, (weights / weights.sum()).tolist(), strict=True))
+        """Each factory's share of the likelihood of recent readings."""
+        names = self.sensors[sensor].model.factories
+        best = np.array([self._fits[0, self.factory_of[sensor] == index].max() for index in range(len(names))])
+        return dict(zip(names, (best / best.sum()).tolist(), strict=True))
 
     @property
     def state(self) -> FilterState:
-        scores = [scratch[-1].tobytes() for scratch in self._scratch]
-        windows = [list(window) for window in self._windows]
-        steps = self._steps[self._live_slots()].tobytes()
-        return FilterState(self.belief.tobytes(), scores, self._memories, self._taken, windows, steps)
+        slots, windows = self._live_slots(), [list(window) for window in self._windows]
+        steps, starts = self._steps[slots].tobytes(), self._starts[slots].tobytes()
+        return FilterState(
+            self.belief.tobytes(), self._fits.tobytes(), self._memories, self._taken, windows, steps, starts
+        )
 
     @state.setter
     def state(self, state: FilterState) -> None:
-        self.belief[:] = np.frombuffer(state.belief).reshape(self.belief.shape)
-        for sensor, memory in zip(self.sensors, state.memories, strict=True):
-            if not (0 <= memory.previous <= sensor.no_target and 0 <= memory.dropouts <= 2):
-                raise ValueError("memory out of range")  # the kernels do not check their indices
-        for scratch, scores in zip(self._scratch, state.scores, strict=True):
-            scratch[-1] = np.frombuffer(scores)
+        for sensor, memory, window in zip(self.sensors, state.memories, state.windows, strict=True):
+            known = 0 <= memory.previous <= sensor.no_target and 0 <= memory.dropouts <= 2
+            if not (known and window and 0 <= min(window) <= max(window) <= state.taken):
+                raise ValueError("out of range")  # the kernels do not check their indices
         self._memories, self._taken = state.memories, state.taken
         self._windows = [deque(window, WINDOW) for window in state.windows]
-        slots = self._live_slots()
+        self._step, slots = self._steps[self._taken % len(self._steps)], self._live_slots()
+        self.belief[:] = np.frombuffer(state.belief).reshape(self.belief.shape)
+        self._fits[:] = np.frombuffer(state.fits).reshape(self._fits.shape)
         self._steps[slots] = np.frombuffer(state.steps).reshape(len(slots), *self._steps.shape[1:])
+        self._starts[slots] = np.frombuffer(state.starts).reshape(len(slots), *self.belief.shape)
+        self._starts[self._taken % len(self._steps)] = self.belief
 
     def _window_length(self) -> int:
         first = self._taken
         for window in self._windows:
             if window[0] < first:
                 first = window[0]
-        return min(self._taken - first, self._slots)
+        return min(self._taken - first, len(self._steps) - 1)
 
     def _live_slots(self) -> list[int]:
-        return [(self._taken - 1 - back) % self._slots for back in range(self._window_length())]
+        return [(self._taken - 1 - back) % len(self._steps) for back in range(self._window_length())]

@@ -5,6 +5,7 @@ import math
 from fusion_node.core.health import Pulse
 from fusion_node.core.lookout import SOON, TRACK_S, Lookout
 from fusion_node.core.profile import Profile
+from fusion_node.core.track import Track
 
 DISAGREE_S = 0.299  # of close echoes against another sensor's word: at 0.1 s, real ghosts set it off
 APART_M = 0.15  # sensors that differ by less see the same thing
@@ -28,22 +29,29 @@ class Sensor:
         lookout = self.lookout
         return lookout.track.distance_m if lookout.track and lookout.misses < SOON and not lookout.blind else math.nan
 
+    def by_now_m(self, track: Track) -> float:
+        """Where a closing object is by now, though the sensor lags. A prompter sensor that follows it knows better.
+
+        A retreat gets no such credit, since a jump in the readings looks like one.
+        """
+        ahead_m = max(track.distance_m - track.closing_m_s * self.profile.lag_s, self.profile.min_m)
+        for other in self.others:
+            if other.profile.lag_s < self.profile.lag_s / 2 and ahead_m < other.sees_m() < track.distance_m + APART_M:
+                return min(other.sees_m(), track.distance_m)
+        return ahead_m
+
     def contradicted(self, stop_m: float) -> bool:
         """Whether another sensor is following something well beyond this one's close echoes."""
         beyond_m = max(stop_m, self.lookout.close_m + APART_M)
         return any(other.sees_m() > beyond_m for other in self.others)
 
-    def disagrees(self, stop_m: float) -> bool:
-        lookout = self.lookout
-        lasting = lookout.close_gap < SOON and lookout.seen_s - lookout.close_since_s >= DISAGREE_S
-        return lasting and self.contradicted(stop_m)
 
-
-def hold_what_is_sighted(sensor: Sensor, time_s: float, stop_m: float, too_close: bool) -> None:
+def hold_what_is_sighted(sensor: Sensor, time_s: float, stop_m: float) -> None:
     """A run of close readings is an object, even where the filter has learned to call them ghosts."""
-    lookout, profile = sensor.lookout, sensor.profile
-    needed = profile.too_closes_to_sight if too_close else profile.echoes_to_sight
-    if lookout.close_run >= needed and (sensor.disagrees(stop_m) or not sensor.contradicted(stop_m)):
+    lookout = sensor.lookout
+    contradicted = bool(sensor.others) and sensor.contradicted(stop_m)
+    lookout.disagrees = contradicted and lookout.seen_s - lookout.close_since_s >= DISAGREE_S
+    if lookout.sighted > 0.999 and (lookout.disagrees or not contradicted):
         lookout.hold(time_s)
 
 
@@ -66,7 +74,7 @@ def hold_what_was_lost(sensor: Sensor, time_s: float, stop_m: float) -> None:
     lookout, track = sensor.lookout, sensor.lookout.track
     if track and not lookout.holding and lookout.arriving(time_s, stop_m, sensor.pulse.period_s, sensor.profile):
         if any(other.sees_m() < track.distance_m + APART_M for other in sensor.others):
-            track.closing_m_s = 0.0
+            lookout.track = None
         else:
             lookout.hold(time_s)
             lookout.go_blind(time_s)

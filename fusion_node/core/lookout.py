@@ -35,8 +35,10 @@ class Lookout(msgspec.Struct, gc=False):
 
     close_m: float = math.inf  # the latest close reading, and the run that it ends
     close_run: int = 0
+    sighted: float = 0.0
     close_gap: int = SOON
     close_since_s: float = 0.0
+    disagrees: bool = False  # that run has lasted, against another sensor's word
 
     holding: bool = False
     held_s: float = math.inf  # when the hold began, when its object was last seen, and when it left
@@ -57,20 +59,22 @@ class Lookout(msgspec.Struct, gc=False):
         self.candidate_gap = 0
         if candidate and recent and candidate.follow(time_s, distance_m, period_s, noise_m):
             if candidate.echoes >= CONFIRMED:
-                self.track, self.candidate, self.moved_s = candidate, None, time_s
+                self.track, self.candidate, self.moved_s = candidate, track, time_s  # ghosts may have ousted it
             return candidate
         self.candidate = Track.start(time_s, distance_m)
         return None
 
-    def see_close(self, time_s: float, distance_m: float, period_s: float, noise_m: float) -> None:
+    def see_close(self, time_s: float, distance_m: float, period_s: float, noise_m: float, worth: float) -> None:
+        """Take a reading within the stop distance, which is `worth` some share of a sighting."""
         gap = min(self.close_gap, SOON) + 1
         agrees = abs(distance_m - self.close_m) < 3 * noise_m + SWERVE_M_S * period_s * gap
         if agrees and self.close_gap < SOON:
             self.close_run += 1
+            self.sighted += worth
             self.echo_s = self.seen_s = time_s
             self.misses, self.blind = 0, False
         else:
-            self.close_run = 1
+            self.close_run, self.sighted = 1, worth
             if self.close_gap:  # one close ghost amid close echoes does not restart their clock
                 self.close_since_s = time_s
             self._miss(period_s)
@@ -100,7 +104,7 @@ class Lookout(msgspec.Struct, gc=False):
     def mind_blind_zone(self, track: Track, period_s: float, profile: Profile) -> None:
         """Note an object going into the blind zone. Only the same track creeping back out takes that back."""
         edge_m = profile.min_m + BLIND_EDGE_M
-        if track.distance_m - max(track.closing_m_s, 0.0) * period_s <= edge_m:
+        if track.distance_m - max(track.closing_m_s, 0.0) * (period_s + profile.refresh_s) <= edge_m:
             track.from_blind_zone = True
             self.in_blind_zone = self.in_blind_zone or self.holding
         elif track.step_m > BLIND_EDGE_M:  # from inside the zone, readings jump about too
@@ -111,9 +115,9 @@ class Lookout(msgspec.Struct, gc=False):
     def arriving(self, time_s: float, stop_m: float, period_s: float, profile: Profile) -> bool:
         """Whether an object lost on its way in would be at `stop_m` by the next reading."""
         track = self.track
-        if track is None or track.closing_m_s <= 0:
+        if track is None or (closing_m_s := sorted(track.slopes_m_s)[1]) <= 0:  # one bad echo does not sway a median
             return False
-        to_go_s = (track.distance_m - stop_m) / track.closing_m_s - profile.lag_s
+        to_go_s = (track.distance_m - stop_m) / closing_m_s - profile.lag_s
         soon = to_go_s < max(ARRIVAL_S, ARRIVAL_PERIODS * period_s)
         return soon and time_s + ARRIVAL_HASTE * period_s >= track.time_s + to_go_s / ARRIVAL_HASTE
 

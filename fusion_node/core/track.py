@@ -1,5 +1,7 @@
 """Which of one sensor's echoes agree with each other, and how fast what they see is closing."""
 
+import math
+
 import msgspec
 
 CONFIRMED = 3  # echoes that make a track
@@ -19,7 +21,8 @@ class Track(msgspec.Struct, gc=False):
     slow_m: float
     slow_s: float
     echoes: int = 1
-    closing_m_s: float = 0.0
+    closing_m_s: float = 0.0  # 0 unless it stands out from the noise
+    slopes_m_s: tuple[float, float, float] = (0.0, 0.0, 0.0)  # the last three estimates of it, as they came
     step_m: float = 0.0  # outwards, from the echo before
     from_blind_zone: bool = False
 
@@ -47,8 +50,9 @@ class Track(msgspec.Struct, gc=False):
         self.slow_m += slow * (distance_m - self.slow_m)
         self.slow_s += slow * (time_s - self.slow_s)
         closed_m, over_s = self.slow_m - self.fast_m, self.fast_s - self.slow_s
-        if over_s > 0.01 and not -noise_m < closed_m < noise_m:
-            self.closing_m_s = max(-MAX_SPEED_M_S, min(MAX_SPEED_M_S, closed_m / over_s))
-        else:
-            self.closing_m_s = 0.0
+        slope_m_s = closed_m / over_s if over_s > 0.01 else 0.0
+        if not -MAX_SPEED_M_S < slope_m_s < MAX_SPEED_M_S:
+            slope_m_s = math.copysign(MAX_SPEED_M_S, slope_m_s)
+        self.slopes_m_s = slope_m_s, self.slopes_m_s[0], self.slopes_m_s[1]
+        self.closing_m_s = 0.0 if -noise_m < closed_m < noise_m else slope_m_s
         return True

@@ -18,6 +18,7 @@ from fusion_node.messages import REASONS, Decision, Reason
 from fusion_node.settings import Setup
 
 READINGS_TO_START = 3
+REFUTED = 0.001  # a mapping this much less likely than the best no longer raises the upper bound
 MIN_LEAD_S = 0.05  # at high rates the filter trails a moving object by more than one period
 INF = math.inf
 
@@ -72,7 +73,9 @@ class Zone:
             [sensor.profile.likelihood for sensor in self.sensors],
             [[list(members).index(member) for member in lot] for lot in setup.lots(name)],
             per_toss=settings.node.combination == "per-toss",
+            refuted=REFUTED,
             slack=min(0.001, self._go_risk / 10),
+            risk=zone.stop_risk,
         )
         detectors = {key: detector for key, detector in settings.detectors.items() if detector.zone == name}
         self.detectors = Detectors(detectors) if detectors else None
@@ -123,8 +126,7 @@ class Zone:
             if track is None:
                 pulse.strays += 1
             elif profile.lag_s and track is lookout.track and track.closing_m_s > 0 and not too_close:
-                # Where it is by now. A retreat gets no such credit: a jump in the readings looks like one.
-                distance_m = min(max(distance_m - track.closing_m_s * profile.lag_s, profile.min_m), profile.max_m)
+                distance_m = sensor.by_now_m(track)
                 outcome = likelihood.outcome(
                     min(max(distance_m + profile.bias_m[outcome], profile.min_m), profile.max_m)
                 )
@@ -135,13 +137,15 @@ class Zone:
         self._weigh(sensor, NOTHING if repeat else outcome, time_s, distance_m, noise_m)
         stop_m = standing.stop_m
         if distance_m < stop_m:
-            lookout.see_close(time_s, distance_m, period_s, noise_m)
-            guards.hold_what_is_sighted(sensor, time_s, stop_m, too_close)
+            needed = profile.too_closes_to_sight if too_close else profile.echoes_to_sight
+            lookout.see_close(time_s, distance_m, period_s, noise_m, 1 / needed)
+            guards.hold_what_is_sighted(sensor, time_s, stop_m)
         elif track:
             lookout.see_far(time_s, track, period_s, profile)
         else:
             lookout.see_nothing(time_s, period_s, profile)
-            guards.hold_what_was_lost(sensor, time_s, self._stop_m + self._braking_m(time_s))
+            if outcome == likelihood.no_target:
+                guards.hold_what_was_lost(sensor, time_s, self._stop_m + self._braking_m(time_s))
         if standing.p_upper > self._stop_risk:
             guards.hold_what_stopped_the_filter(self.sensors, time_s, stop_m)
         if track and profile.blind_reads_m > stop_m:
@@ -268,7 +272,7 @@ class Zone:
                 causes.append(("blind", name))
             elif lookout.holding:
                 holder = holder or name
-                if sensor.others and sensor.disagrees(standing.stop_m):
+                if lookout.disagrees and lookout.close_gap < SOON:
                     causes.append(("disagreement", name))
         if self.detectors and (verdict := self.detectors.verdict(time_s)):
             causes.append(verdict)
