@@ -1,7 +1,8 @@
 """The detectors of one zone, as a guard: they can add a stop, and never remove one.
 
 Only each detector's latest score counts, since one camera's frames are not independent. The detectors' masses combine
-by Dempster's rule. A value that is no score is no evidence: the last score stands until its timeout.
+by Dempster's rule, but one that says yes by itself is never outvoted: it may see what the others cannot. A value that
+is no score is no evidence: the last score stands until its timeout.
 """
 
 import math
@@ -77,6 +78,8 @@ class Detectors:
         together = self.combined()
         if together is None:
             return "the detectors are in total conflict: one is certain of yes, another of no"
+        if (own := YesNo(*self.state.masses[name])).decide() == "yes":
+            together = own
         answer = "yes" if together.decide() == "yes" else "don't know"
         unseen = self.state.unseen.get(name)
         return f"the answer is {answer}: " + (unseen or f"belief {together.yes:.2f} in yes, {together.no:.2f} in no")
@@ -100,10 +103,11 @@ class Detectors:
     def _alarm(self) -> str | None:
         masses, together = self.state.masses, self.combined()
         answer = "yes" if together is None else together.decide()
+        names = [name for name in self._detectors if name in masses]
+        surest = max(names, key=lambda name: masses[name][0])
+        if "yes" in (answer, YesNo(*masses[surest]).decide()):
+            return surest
         if answer == "no":
             return None
-        names = [name for name in self._detectors if name in masses]
-        if answer == "yes":
-            return max(names, key=lambda name: masses[name][0])
         strict = [name for name in names if self._detectors[name].dont_know == "stop"]
         return min(strict, key=lambda name: masses[name][1], default=None)

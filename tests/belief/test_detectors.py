@@ -104,9 +104,13 @@ def test_a_bad_score_is_no_evidence_and_ends_in_a_fault(config, bad):
         # Each alone says don't know, with masses (0.12, 0.48, 0.4). Together they put 0.69 on no.
         ({"ppv": 0.6, "npv": 0.6}, {"ppv": 0.6, "npv": 0.6}, (0.2, 0.2), None, None),
         ({"ppv": 0.6, "npv": 0.6}, {"ppv": 0.6, "npv": 0.6}, (0.7, 0.8), "b", "is yes"),
-        ({}, {}, (0.1, 0.9), "b", "don't know"),
-        ({}, {"dont_know": "go"}, (0.1, 0.9), "a", "don't know"),
-        ({"dont_know": "go"}, {"dont_know": "go"}, (0.1, 0.9), None, None),
+        ({}, {}, (0.5, 0.5), "a", "don't know"),
+        ({"dont_know": "go"}, {}, (0.5, 0.5), "b", "don't know"),
+        ({"dont_know": "go"}, {"dont_know": "go"}, (0.5, 0.5), None, None),
+        ({}, {}, (0.0, 0.5), None, None),
+        # Together these put 0.81 on no, and the next two are a tie. A detector's own yes stops all the same.
+        ({}, {}, (0.0, 0.6), "b", "is yes: belief 0.54"),
+        ({"dont_know": "go"}, {"dont_know": "go"}, (0.1, 0.9), "b", "is yes"),
         ({"npv": 1.0, "dont_know": "go"}, {"ppv": 1.0, "dont_know": "go"}, (0.0, 1.0), "b", "total conflict"),
     ],
 )
