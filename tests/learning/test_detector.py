@@ -47,6 +47,13 @@ def test_json_and_text_spell_one_value(detector, bumper):
     assert detector.problem(message) is None
 
 
+def test_a_third_value_beside_yes_and_no_is_not_taken_for_a_free_way():
+    model = learn(Table.from_rows(["ir", "obstacle"], [["far", "no"], ["near", "yes"], ["mid", "yse"]]), "obstacle")
+    with pytest.raises(InputError, match="'yse', which would count as a free way"):
+        LearnedDetector(model, "yes")
+    assert LearnedDetector(model, "yes|yse").masses({"ir": "mid"}).decide() == "yes"
+
+
 def test_numbers_match_however_they_are_written():
     detector = LearnedDetector(learn(Table.from_rows(["ir", "obstacle"], [["0.0", "0"], ["1.0", "1"]]), "obstacle"))
     assert [detector.masses({"ir": each}).decide() for each in (0, 0.0, "0", 1, False)] == ["no"] * 3 + [

@@ -38,6 +38,9 @@ def saved(tmp_path):
     [
         CLEAN,
         CLEAN + CLEAN,
+        CLEAN.replace("\n", "\n---,:---:,---\n", 1),
+        "```csv\n" + CLEAN + "# second run\n" + CLEAN + "-----\n```\n",
+        "bumper,floor,obstacle,count\ntrue,tile,yes,1\nfalse,tile|carpet,no,2\n,carpet,,1\nTotal:,,,4\n",
         CLEAN.replace(",", ";").replace("\n", "\r\n"),
         "\ufeffRun 7\n\n" + CLEAN.upper().replace(",", "\t").replace("|", " | ") + "\n\t\t\n",
         "bumper,floor,obstacle,Count,notes\ntrue,tile,yes,1\nfalse,tile|carpet,no,2.0\nN/A,carpet,unknown,1\ntrue,tile,no,0\n",
@@ -66,6 +69,11 @@ def test_rows_merge_beyond_those_remembered(saved, monkeypatch):
     assert load_table(saved(CLEAN + CLEAN.partition("\n")[2])).focal_sets() == FOCAL_SETS
 
 
+def test_a_value_may_stand_alone_in_its_row(saved):
+    table = load_table(saved("floor,obstacle\nwet tile,no\nwet tile,\nwood,\ntile,yes\n"))
+    assert (table.total, table.domains["floor"]) == (4, ("tile", "wet tile", "wood"))
+
+
 def test_declared_values_widen_an_empty_cell(saved):
     table = load_table(saved("ir,obstacle\nfar,no\nnear,\n"), values={"Obstacle": "yes|no"})
     assert table.mass("obstacle").bounds("no") == (0.5, 1)
@@ -79,6 +87,7 @@ def test_declared_values_widen_an_empty_cell(saved):
         ("bumper,obstacle\ntrue,yes\n1,no\n", {}, "both 'true' and '1'"),
         (CLEAN.replace("|", "/"), {}, r"write a set of values as carpet\|tile"),
         (CLEAN + "true,carpet,tile,yes\n", {}, "line 6: more cells than the header"),
+        (CLEAN + "Exported by the logger,,\n", {}, "line 6: 'Exported by the logger' stands alone"),
         (CLEAN, {"values": {"floor": "tile|wood"}}, "line 3: column 'floor': unknown value 'carpet'"),
         (CLEAN, {"ignore": ["flor"]}, "did you mean 'floor'"),
         ("ir,obstacle,count\nfar,no,2\nnear,yes,-1\n", {}, "line 3: '-1' is not a row's weight"),

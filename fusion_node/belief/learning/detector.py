@@ -9,11 +9,11 @@ each variable by those of them that are no vaguer there than the observation.
 Importing this module does not import numpy; making a detector does.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
-from fusion_node.belief.classifier import YesNo
-from fusion_node.belief.learning.cells import Evidence, describe, evidence_of, mask_of, values_in, whole
+from fusion_node.belief.classifier import Answer, YesNo
+from fusion_node.belief.learning.cells import Evidence, describe, evidence_of, mask_of, values_in, values_of, whole
 from fusion_node.belief.learning.model import LearnedModel, load_model
 from fusion_node.errors import InputError
 
@@ -25,7 +25,7 @@ NO_WORDS = frozenset({"no", "n", "false", "f", "0"})
 OBSTACLE_WORDS = frozenset({"obstacle", "blocked", "occupied", "stop"})
 CLEAR_WORDS = frozenset({"clear", "free", "none", "empty", "open", "go", "safe", "ok"})
 CACHE_SIZE = 4096
-ROWS_TRIED = 2000  # in the search for an observation that gives no
+ROWS_TRIED = 2000  # in the search for an observation that gives an answer
 
 
 def input_variables(model: LearnedModel) -> tuple[str, ...]:
@@ -45,7 +45,7 @@ class LearnedDetector:
         self._yes = _obstacle_mask(model, yes)
         self._reasoner = Reasoner(model)
         self._answer = lru_cache(CACHE_SIZE)(self._reason)
-        if not self._can_say_no():
+        if self.example("no") is None:
             raise InputError(
                 "this model can never say no: after no observation is its belief in a free way above 0.5. "
                 + (
@@ -62,6 +62,14 @@ class LearnedDetector:
     def problem(self, observed: Mapping[str, object]) -> str | None:
         """Why these values count as never seen. None if they were seen."""
         return self._assess(observed)[1]
+
+    def example(self, answer: Answer) -> dict[str, str] | None:
+        """The commonest observation in the table that gives this answer. None if none was found."""
+        for evidence in self._observed_in_rows(self._yes if answer == "yes" else ~self._yes):
+            items = sorted((name, mask) for name, mask in evidence.items() if mask != whole(self._domains[name]))
+            if self._answer(tuple(items))[0].decide() == answer:
+                return {name: "|".join(values_of(mask, self._domains[name])) for name, mask in items}
+        return None
 
     def _assess(self, observed: Mapping[str, object]) -> tuple[YesNo, str | None]:
         try:
@@ -92,21 +100,15 @@ class LearnedDetector:
                 both += mass
         return YesNo(yes, no, both)
 
-    def _can_say_no(self) -> bool:
-        """Try what the heaviest rows observed, those that saw no obstacle first: as it stands, and made precise."""
+    def _observed_in_rows(self, first: int) -> Iterator[Evidence]:
+        """What the heaviest rows observed, as it stands and made precise. Those with a target inside `first` lead."""
         root, model = self._reasoner.root, self._reasoner.model
-        rank = root.weights * (root.column(model.target) & self._yes == 0) if model.rule == "exact" else root.weights
+        rank = root.weights * (root.column(model.target) & ~first == 0) if model.rule == "exact" else root.weights
         for row in root.cells[(-rank).argsort(kind="stable")[:ROWS_TRIED]].tolist():
             cells = dict(zip(self._domains, row, strict=False))
-            lowest = {name: mask & -mask for name, mask in cells.items()}
-            highest = {name: 1 << mask.bit_length() - 1 for name, mask in cells.items()}
-            if any(self._says_no(evidence) for evidence in (cells, lowest, highest)):
-                return True
-        return False
-
-    def _says_no(self, masks: Evidence) -> bool:
-        items = sorted((name, mask) for name, mask in masks.items() if mask != whole(self._domains[name]))
-        return self._answer(tuple(items))[0].decide() == "no"
+            yield cells
+            yield {name: mask & -mask for name, mask in cells.items()}
+            yield {name: 1 << mask.bit_length() - 1 for name, mask in cells.items()}
 
 
 def _obstacle_mask(model: LearnedModel, yes: str | None) -> int:
@@ -118,11 +120,14 @@ def _obstacle_mask(model: LearnedModel, yes: str | None) -> int:
             f"they are {', '.join(domain)}"
         )
     mask = mask_of(values, domain, model.target)
-    for words in (YES_WORDS, NO_WORDS):
-        if values & words and (left_out := sorted(words.intersection(domain) - values)):
+    for words, opposites in ((YES_WORDS, NO_WORDS), (NO_WORDS, YES_WORDS)):
+        # Beside a yes and a no in words, any third value is a doubt or a typing error. Digits may number classes.
+        yes_or_no = any(map(str.isalpha, values & words)) and opposites.intersection(domain)
+        suspects = set(domain) - opposites - CLEAR_WORDS if yes_or_no else words.intersection(domain)
+        if values & words and (left_out := sorted(suspects - values)):
             raise InputError(
                 f"{model.target} also has the value {left_out[0]!r}, which would count as a free way; "
-                f'write yes = "{"|".join([*sorted(values), *left_out])}", or spell it one way in the table'
+                f'write yes = "{"|".join([*sorted(values), *left_out])}", or correct it in the table'
             )
     if mask == whole(domain):
         raise InputError(f"every value of {model.target} means an obstacle, so this model can never say no")

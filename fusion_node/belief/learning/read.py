@@ -2,6 +2,7 @@
 
 import math
 import operator
+import re
 from array import array
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -18,6 +19,10 @@ MAX_CELLS = 32_000_000  # of different rows, times variables
 WEIGHT_NAMES = ("count", "counts", "frequency", "frequencies", "weight")
 TIME_NAMES = ("time", "timestamp", "stamp", "date", "datetime")
 REMEMBERED_ROWS = 200_000
+
+# How a line begins that is no observation: a comment, a Markdown fence, a ruled line or a spreadsheet's total.
+_NO_ROW = re.compile(r"\s*(#(?!n/a)|//|```|~~~|[-=_]{3}|((grand |sub)?totals?|sum)\W*$)", re.IGNORECASE)
+_PROSE = re.compile(r"\w[:,]? +\w")
 
 
 def load_table(
@@ -89,6 +94,11 @@ class _Cells(dict[str, int]):
         self[text] = len(self.cells) - 1
         return self[text]
 
+    def has_elsewhere(self, text: str, codes: Ints) -> bool:
+        """Whether the values in `text` are in more than one of the different rows, whose `codes` these are."""
+        holders = [place for place, cell in enumerate(self.cells) if cell >= values_in(text)]
+        return np.isin(codes, holders).sum() > 1 or len(values_in(text)) != 1
+
 
 def _find(source: tables.Table, name: str) -> int:
     if (place := source.find(name)) is None:
@@ -112,13 +122,21 @@ def _read(source: tables.Table, readers: dict[int, _Cells], weighed: int | None)
     texts_of = operator.itemgetter(*readers, min(readers))
     codes, weights = array("i"), array("d")
     places: dict[tuple[str, ...], int] = {}
+    remarks: dict[str, int] = {}  # words that stand alone in a row, and their line
     for row in source.rows:
         try:
+            if width > 1 and (not row[1] or weighed == 1) and _stands_alone(row, weighed):
+                if _NO_ROW.match(row[0]):
+                    continue
+                if 0 in readers and not readers[0].declared and _PROSE.search(row[0]):
+                    remarks.setdefault(row[0], source.line)
             if len(row) > width:
                 raise InputError("more cells than the header has; write a set of values as a|b")
             if row[0].startswith("<badly quoted"):
                 raise InputError(row[0].strip("<>"))
             if row == source.header:  # as where two logs were joined
+                continue
+            if "---" in row[width // 2] and not "".join(row).strip("-: "):  # the line under a Markdown header
                 continue
             weight = 1.0 if weighed is None else _weight(source, row[weighed])
             if (place := places.get(texts := texts_of(row))) is not None:
@@ -136,7 +154,19 @@ def _read(source: tables.Table, readers: dict[int, _Cells], weighed: int | None)
     counted = np.array(weights) > 0
     if not counted.any():
         raise InputError(f"{source.path}: no rows below the header" + (" with a weight above 0" if weights else ""))
-    return np.array(codes).reshape(len(weights), -1)[counted].astype(np.int64), np.array(weights)[counted]
+    rows = np.array(codes).reshape(len(weights), -1).astype(np.int64)
+    for text, line in remarks.items():
+        if not readers[0].has_elsewhere(text, rows[:, 0]):
+            raise InputError(
+                f"{source.path}, line {line}: {text[:60]!r} stands alone, and is in no other row. If it is a remark, "
+                "delete it or start it with #; if it is a value, write * in the row's other cells"
+            )
+    return rows[counted], np.array(weights)[counted]
+
+
+def _stands_alone(row: list[str], weighed: int | None) -> bool:
+    """Whether the row has nothing but its first cell and a weight."""
+    return not any(cell.strip() for place, cell in enumerate(row) if place and place != weighed)
 
 
 def _weight(source: tables.Table, text: str) -> float:
