@@ -6,7 +6,7 @@ would run to thousands of digits, they are floats. Undefined weights and posteri
 
 from collections.abc import Iterable, Iterator, Mapping
 from fractions import Fraction
-from itertools import islice
+from itertools import islice, starmap
 from typing import TYPE_CHECKING, NamedTuple, get_args
 
 import numpy as np
@@ -92,11 +92,11 @@ class Stream:
 
     def weight(self) -> Bounds:
         """The lower and upper weight of evidence for each hypothesis."""
-        return self._bounds(self._rows.extreme(self._column()), None)[0]
+        return self._named(self._ends(self._rows.extreme(self._column()), None))[0]
 
     def posterior(self) -> Bounds:
         """The lower and upper posterior of each hypothesis."""
-        return self._bounds(self._rows.extreme(self._column()), self._need_prior())[0]
+        return self._named(self._ends(self._rows.extreme(self._column()), self._need_prior()))[0]
 
     def probability(self, hypotheses: Observations) -> Interval:
         """The lower and upper posterior that one of `hypotheses` holds. Tighter than the sum of their bounds."""
@@ -119,6 +119,11 @@ class Stream:
 
     def trace(self, observations: Iterable[Name]) -> Iterator[Step]:
         """Take `observations`, and give the bounds after each. It reads ahead, which makes it far quicker."""
+        for names, posteriors, weights in self.trace_arrays(observations):
+            yield from map(Step, names, self._named(posteriors), self._named(weights))
+
+    def trace_arrays(self, observations: Iterable[Name]) -> Iterator[tuple[list[str], Array, Array]]:
+        """`trace` in batches: the observations, then their posteriors and weights as [step, hypothesis, end]."""
         prior, source = self._need_prior(), iter(observations)
         size = max(1, BATCH_NUMBERS // self._logs.numbers_per_sequence)
         while names := list(islice(source, 1 if self._rows is self._fractions or self._rows.enumerates else size)):
@@ -133,7 +138,7 @@ class Stream:
                 added = np.zeros((len(before), len(taken)), dtype=int)
                 added[[self._index[name] for name in taken], np.arange(len(taken))] = 1
                 rows = self._rows.extreme(before + added.cumsum(axis=1))
-                yield from map(Step, taken, self._bounds(rows, prior), self._bounds(rows, None))
+                yield taken, self._ends(rows, prior), self._ends(rows, None)
             if fault:
                 raise fault
 
@@ -169,11 +174,13 @@ class Stream:
         shares, defined = self._shares(rows, prior)
         return np.asarray(shares[:, defined])
 
-    def _bounds(self, rows: Array, prior: Array | None) -> list[Bounds]:
+    def _ends(self, rows: Array, prior: Array | None) -> Array:
+        """[sequence, hypothesis, end]: the least and the largest defined share."""
         shares, defined = self._shares(rows, prior)
-        lowers, uppers = np.where(defined, shares, 2).min(axis=1).T.tolist(), shares.max(axis=1).T.tolist()
-        names = self.space.hypotheses
-        return [dict(zip(names, map(Interval, *ends), strict=True)) for ends in zip(lowers, uppers, strict=True)]
+        return np.stack([np.where(defined, shares, 2).min(axis=1), shares.max(axis=1)]).T
+
+    def _named(self, ends: Array) -> list[Bounds]:
+        return [dict(zip(self.space.hypotheses, starmap(Interval, each), strict=True)) for each in ends.tolist()]
 
     def _members(self, prior: Array | None) -> list[dict[str, Number]]:
         shares = self._defined(self._rows.every(self._column()), prior).T.tolist()

@@ -48,6 +48,16 @@ def test_standard_input_as_people_type_it(cli):
     )
 
 
+def test_numbers_as_observations_and_awkward_names(cli, tmp_path):
+    (tmp_path / "space.toml").write_text(
+        """hypotheses = ['5% "wet"', "dry"]\nobservations = [-1, 0.5]
+        prior = {'5% "wet"' = 0.5, dry = 0.5}\nsets = {'5% "wet"' = [[0.75, 0.25]], dry = [[0.25, 0.75]]}"""
+    )
+    first, second = lines_of(cli("evidence", "space.toml", "-1", "0.50", "--json"))
+    assert (first["observation"], first["posterior"]['5% "wet"']) == ("-1", pytest.approx([0.75, 0.75]))
+    assert (second["observation"], second["weight"]["dry"]) == ("0.5", pytest.approx([0.5, 0.5]))
+
+
 def test_a_long_pipe_agrees_with_its_last_line(cli):
     typed = "heads\nheads\ntails\n" * 10_000
     lines = lines_of(cli("evidence", "correlated-coins", "--json", input=typed))
@@ -71,6 +81,7 @@ def test_a_live_pipe_is_answered_line_by_line():
         (["robot", 1, 8], 1, "observation 2: '8' is impossible after the observations before it"),
         (["coins", "heads", "--combination", "pertoss"], 0, "did you mean 'per-toss'"),
         (["coin", "heads"], 0, "did you mean 'coins'"),
+        (["coins", "heads", "--jsn"], 0, "no such option: --jsn"),
         (["coins"], 0, "no observations"),
         (["tangled.toml", "--combination", "per-toss", *"xy" * 500], 0, "per-toss-outer"),
         (["coins", "--exact", *["heads"] * 1001], 0, "up to 1,000 observations"),
