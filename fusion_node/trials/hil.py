@@ -5,6 +5,7 @@ The node may be anyone's. It need only publish `go` and `valid_s`; a GO lasts fr
 
 import asyncio
 import contextlib
+import json
 import statistics
 import sys
 import tempfile
@@ -82,7 +83,8 @@ class Session:
             if output.kind == "speed" and settings.speed and settings.speed.topic:
                 client.send(settings.speed.topic, repr(output.value).encode())
             elif output.kind == "score" and (topic := settings.detectors[output.name].topic):
-                client.send(topic, repr(output.value).encode())
+                text = json.dumps(output.value) if isinstance(output.value, Mapping) else repr(output.value)
+                client.send(topic, text.encode())
                 self.sent(output.name)
 
     def awake(self) -> bool:

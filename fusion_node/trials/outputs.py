@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TextIO
 
@@ -28,20 +29,24 @@ class LogWriter:
             unit = split_unit(title)[1]
             headers[name] = title if unit else f"{title}_m"
             self._metres[name] = METRES.get(unit or "m", METRES[sensor.unit or "m"])
-        headers |= {name: detector.column or name for name, detector in settings.detectors.items()}
+        headers |= {name: each.column or name for name, each in settings.detectors.items() if not each.variables}
         headers |= {"": settings.speed.column} if settings.speed else {}  # a speed event has no name
         self._names, self._zones = list(headers), list(settings.zones)
+        self._variables = list(dict.fromkeys(name for each in settings.detectors.values() for name in each.variables))
         truths = [f"truth_{zone}_m" for zone in self._zones] if len(self._zones) > 1 else ["truth_m"]
         self._writer = csv.writer(file, lineterminator="\n")
-        self._writer.writerow(["time_s", *headers.values(), *truths])
+        self._writer.writerow(["time_s", *headers.values(), *self._variables, *truths])
 
     def __call__(self, event: Event, _decisions: list[Decision], _pipeline: Pipeline, world: World) -> None:
         # A plain log cannot mark a reading as late, and written as a fresh one it could bring a GO in replay.
-        if event.kind in ("reading", "speed", "score"):
-            assert isinstance(event.value, float)
+        if event.kind not in ("reading", "speed", "score"):
+            return
+        if isinstance(event.value, dict):
+            cells: Sequence[object] = [""] * len(self._names) + [event.value.get(name, "") for name in self._variables]
+        else:
             value = round(event.value / self._metres.get(event.name, 1.0), 9)
-            cells = (value if name == event.name else "" for name in self._names)
-            self._writer.writerow([event.time_s, *cells, *(round(world.distance_m(z), 4) for z in self._zones)])
+            cells = [value if name == event.name else "" for name in self._names] + [""] * len(self._variables)
+        self._writer.writerow([event.time_s, *cells, *(round(world.distance_m(z), 4) for z in self._zones)])
 
 
 def simulate_to_files(plan: Plan, seed: int, log: Path | None, page: Path | None) -> Outcome:

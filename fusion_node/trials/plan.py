@@ -1,5 +1,6 @@
 """A scenario paired with node settings: its own, or a user's, to whose zones and sensors it is then fitted."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,8 @@ import tomli_w
 from msgspec.structs import replace
 
 from fusion_node import settings as node
+from fusion_node.belief.learning.cells import variable_named
+from fusion_node.belief.learning.detector import LearnedDetector
 from fusion_node.errors import InputError, unknown
 from fusion_node.runtime.simulated import load_scenario, read_recordings, scenario_path
 from fusion_node.settings.setup import MIN_TIMEOUT_S
@@ -43,6 +46,10 @@ def make_plan(scenario_name: str, config: Path | None = None, combination: str |
         setup = setup or node.resolve(settings := own_settings(scenario), path.parent)
         if config:
             settings, scenario = read_toml(config, node.Settings), _fitted(scenario, setup)
+        sources = {
+            name: _source(name, each, setup.settings.detectors[name]) for name, each in scenario.detectors.items()
+        }
+        scenario = replace(scenario, detectors=sources)
     except ValueError as error:
         if config:
             raise MisfitError(f"scenario {scenario_name} does not fit {config}: {error}") from None
@@ -53,6 +60,7 @@ def make_plan(scenario_name: str, config: Path | None = None, combination: str |
     inputs = [path, *filter(None, [config])]
     inputs += [path.parent / each.file for sensor in scenario.sensors.values() for each in sensor.recordings]
     inputs += [Path(sensor.model) for sensor in settings.sensors.values() if sensor.model]
+    inputs += [Path(detector.model) for detector in settings.detectors.values() if detector.model]
     return Plan(path.stem, scenario, read_recordings(scenario, path), setup, settings, inputs)
 
 
@@ -75,6 +83,10 @@ def own_settings(scenario: sim.Scenario) -> node.Settings:
             max_m=noise.max_m,
             timeout_s=round(3 * noise.period_s, 6) if 3 * noise.period_s > MIN_TIMEOUT_S + 1e-6 else None,
         )
+    detectors = {}
+    for name, each in scenario.detectors.items():
+        trust: dict[str, Any] = {"model": each.model} if each.model else {"ppv": each.ppv, "npv": each.npv}
+        detectors[name] = node.Detector(zone=scenario.zone_of(each), topic=f"sim/score/{name}", yes=each.yes, **trust)
     robot, speed = scenario.robot, None
     if robot.feeds_speed:
         top_m_s = max(0.1, abs(robot.speed_m_s), *(abs(order.speed_m_s) for order in robot.orders))
@@ -83,10 +95,7 @@ def own_settings(scenario: sim.Scenario) -> node.Settings:
         speed=speed,
         zones={name: node.Zone(stop_m=z.stop_m, heading_deg=z.heading_deg) for name, z in scenario.zones.items()},
         sensors=sensors,
-        detectors={
-            name: node.Detector(zone=scenario.zone_of(each), topic=f"sim/score/{name}", ppv=each.ppv, npv=each.npv)
-            for name, each in scenario.detectors.items()
-        },
+        detectors=detectors,
     )
 
 
@@ -144,8 +153,6 @@ def _fitted(scenario: sim.Scenario, setup: node.Setup) -> sim.Scenario:
     }
     detectors = {}
     for name, detector in settings.detectors.items():
-        if detector.model:
-            raise InputError(f"detectors.{name} is a learned one, and only a classifier's score can be simulated")
         untold = sim.Detector(period_s=min(0.1, detector.timeout_s / 3))
         detectors[name] = replace(scenario.detectors.get(told.get(name, ""), untold), zone=detector.zone)
 
@@ -173,6 +180,26 @@ def _fitted(scenario: sim.Scenario, setup: node.Setup) -> sim.Scenario:
             go=tuple(replace(moment, zone=zone_of(moment)) for moment in scenario.expect.go),
         ),
     )
+
+
+def _source(name: str, told: sim.Detector, detector: node.Detector) -> sim.Detector:
+    """What feeds the detector. Unless the scenario gives values, a learned one gets its table's commonest."""
+    if detector.learned is None:
+        if isinstance(told.present, Mapping) or isinstance(told.absent, Mapping):
+            raise InputError(f"detectors.{name}: present and absent must be scores, since it has no learned model")
+        return told
+    learned = LearnedDetector(detector.learned, detector.yes)
+
+    def values(given: float | sim.Values, usual: sim.Values | None) -> sim.Values:
+        if not isinstance(given, Mapping):
+            return usual or {}  # observing nothing gives don't know
+        try:
+            return {variable_named(key, detector.variables): value for key, value in given.items()}
+        except InputError as error:
+            raise InputError(f"detectors.{name}: {error}") from None
+
+    present, absent = values(told.present, learned.example("yes")), values(told.absent, learned.example("no"))
+    return replace(told, present=present, absent=absent)
 
 
 def _match(what: str, ours: dict[str, Any], theirs: dict[str, Any], placed: str) -> dict[str, str]:

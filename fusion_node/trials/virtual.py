@@ -1,11 +1,12 @@
 """A plan run on virtual time: sensors' bytes go through the real codecs and pipeline, and decisions drive the robot."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from fusion_drivers import Codec, Reading
 from fusion_drivers.port import BURST, SETTLE_S, SILENCE_S
+from fusion_node.belief.learning.cells import observation
 from fusion_node.core.events import Event
 from fusion_node.core.pipeline import Pipeline
 from fusion_node.executor import cores, iter_all
@@ -79,7 +80,7 @@ def simulate(plan: Plan, seed: int, observers: Sequence[Observer] = (), pipeline
         elif kind == "plug":
             links[name].reopen(time_s)
         elif kind != "unplug":
-            apply(Event(time_s, kind, name, value))
+            apply(Event(time_s, kind, name, observation(value) if isinstance(value, Mapping) else value))
 
 
 def simulate_many(plan: Plan, seeds: range, workers: int | None = None, scheduler: str | None = None) -> list[Outcome]:

@@ -3,8 +3,11 @@
 import math
 from collections.abc import Sequence
 from random import Random
+from typing import Any, TypeVar
 
-from fusion_simulators.scenario import Fault
+from fusion_simulators.scenario import Fault, Values
+
+Value = TypeVar("Value", float, float | Values)
 
 BYTE_CHANCE = 0.01
 MAX_HELD_BYTES = 4096  # what a serial driver buffers; a longer stall loses the rest
@@ -16,7 +19,7 @@ class Faults:
         self.active: Sequence[Fault] = ()
         self._random = Random(seed)
         self._changes_s = 0.0
-        self._last = math.nan
+        self._last: Any = math.nan
 
     def advance(self, time_s: float) -> bool:
         """Bring `active` up to date, and say whether it may have changed."""
@@ -30,7 +33,7 @@ class Faults:
     def latest(self, kind: str) -> Fault | None:
         return next((fault for fault in reversed(self.active) if fault.kind == kind), None)
 
-    def spoil(self, value: float) -> float | None:
+    def spoil(self, value: Value) -> Value | None:
         """What is reported in place of `value`, or None for silence."""
         for fault in self.active:
             if fault.chance is not None and self._random.random() >= fault.chance:

@@ -4,6 +4,7 @@ The world is a line. Each zone looks along it at some heading, and holds objects
 """
 
 import math
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -19,6 +20,9 @@ SPEED = "speed"  # the robot's speed feed, where a fault names it
 Velocity = Annotated[float, Meta(ge=-100, le=100)]
 Acceleration = Annotated[float, Meta(ge=0.01, le=1000)]
 Period = Annotated[float, Meta(ge=0.001, le=60)]
+Values = Mapping[
+    str, str | bool | int
+]  # what a learned detector is told, such as {bumper = true, floor = "carpet|tile"}
 Unit = Literal["m", "cm", "mm", "in"]
 FeedFault = Literal["silent", "invalid", "frozen"]  # these also befall a detector or the speed
 SensorFault = Literal[FeedFault, "no-target", "conditions"]
@@ -142,18 +146,20 @@ class Sensor(Table, frozen=True, kw_only=True):
 
 
 class Detector(Table, frozen=True, kw_only=True):
-    """A classifier, such as a camera's: it scores high while a person is within `range_m` in its zone."""
+    """A classifier, such as a camera's, or the signals behind a learned detector. It sees a person within `range_m`."""
 
     zone: str = ""
     range_m: Metres = 2.0
     period_s: Period = 0.1
-    present: Chance = 0.97  # mean score with a person in range
-    absent: Chance = 0.03
+    present: Chance | Values = 0.97  # with a person in range: the mean score, or the observed values
+    absent: Chance | Values = 0.03
     sd: Chance = 0.02
     miss: Chance = 0.0  # share of frames that overlook a person
     false_alarm: Chance = 0.0
     ppv: Chance = 0.95  # what the scenario's own node takes it for
     npv: Chance = 0.95
+    model: str | None = None  # a learned one, in place of those two
+    yes: str | None = None
 
 
 class Fault(Window, frozen=True, kw_only=True):

@@ -12,7 +12,7 @@ from random import Random
 from typing import Literal, NamedTuple
 
 from fusion_simulators.faults import MAX_HELD_BYTES, Faults
-from fusion_simulators.scenario import SPEED, Scenario
+from fusion_simulators.scenario import SPEED, Scenario, Values
 from fusion_simulators.sensor import RecordedSensor, Recordings, SimulatedSensor
 from fusion_simulators.world import World
 
@@ -24,7 +24,7 @@ class Output(NamedTuple):
     kind: Literal["bytes", "unplug", "plug", "speed", "score"]
     name: str = ""
     data: bytes = b""
-    value: float = math.nan
+    value: float | Values = math.nan
 
 
 # A process yields what it puts out now, if anything, and when it next wants to run.
@@ -111,20 +111,23 @@ class Simulation:
     def _detector(self, name: str) -> Process:
         spec, random = self.scenario.detectors[name], Random(f"{self._seed}/{name}")
 
-        def score() -> float:
+        def score() -> float | Values:
             there = self.world.person_m(self.scenario.zone_of(spec)) <= spec.range_m
             seen = there != (random.random() < (spec.miss if there else spec.false_alarm))
-            return min(max(random.gauss(spec.present if seen else spec.absent, spec.sd), 0.0), 1.0)
+            usual = spec.present if seen else spec.absent
+            return usual if isinstance(usual, Mapping) else round(min(max(random.gauss(usual, spec.sd), 0.0), 1.0), 4)
 
         return self._feed("score", name, spec.period_s, iter(score, None))
 
     def _speed(self) -> Process:
-        return self._feed("speed", SPEED, SPEED_PERIOD_S, iter(lambda: self.world.drive.speed_m_s, None))
+        return self._feed("speed", SPEED, SPEED_PERIOD_S, iter(lambda: round(self.world.drive.speed_m_s, 4), None))
 
-    def _feed(self, kind: Literal["speed", "score"], name: str, period_s: float, values: Iterator[float]) -> Process:
+    def _feed(
+        self, kind: Literal["speed", "score"], name: str, period_s: float, values: Iterator[float | Values]
+    ) -> Process:
         faults, output = self._faults(name), None
         for time_s in self._times_s(name, period_s):
             yield output, time_s
             faults.advance(time_s)
-            value = faults.spoil(round(next(values), 4))
+            value = faults.spoil(next(values))
             output = None if value is None else Output(kind, name if kind == "score" else "", value=value)

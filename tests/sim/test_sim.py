@@ -2,6 +2,7 @@
 
 import json
 import math
+from pathlib import Path
 from xml.etree import ElementTree
 
 import msgspec
@@ -13,6 +14,7 @@ from fusion_node.trials.virtual import simulate, simulate_many
 from fusion_simulators.scenario import shipped
 
 BASE = "seconds = 4\nobjects.wall.distance_m = 2.0\nsensors.sonar.preset = 'good'\n"
+LEARNED = Path(__file__).parents[2] / "config" / "learning"
 ROVER = """
 zones.bow.stop_m = 0.6
 zones.port = { stop_m = 0.3, heading_deg = 90 }
@@ -55,10 +57,12 @@ def test_a_backlog_after_a_stall_comes_late():
     assert min(late_s) == 3.5
 
 
-@pytest.mark.parametrize("name", ["corridor", "detector", "fast-approach", "rover"])
+@pytest.mark.parametrize("name", ["corridor", "detector", "fast-approach", "rover", "learned"])
 def test_replaying_the_log_gives_the_same_decisions(cli, tmp_path, name):
     config = written(tmp_path, ROVER, "rover.toml") if name == "rover" else None
     story = ["step-in", "--config", config] if config else [name]
+    if name == "learned":
+        story = ["detector", "--config", config := LEARNED / "robot.toml"]
     assert cli("sim", *story, "--out", "log.csv", "--out-config", "node.toml").returncode == 0
     assert "secret" not in (tmp_path / "node.toml").read_text()
     assert cli("replay", "log.csv", "--config", config or "node.toml", "--out", "out.jsonl").returncode == 0
@@ -66,6 +70,21 @@ def test_replaying_the_log_gives_the_same_decisions(cli, tmp_path, name):
     lived = [msgspec.to_builtins(d) for _, decisions in observed(make_plan(story[0], config)) for d in decisions]
     assert len(lived) > 200
     assert replayed == lived
+
+
+def test_a_scenario_tells_a_learned_detector_the_values_that_it_gives(tmp_path):
+    story = f"""
+    detectors.feel = {{ model = '{LEARNED / "obstacle.model.json"}', present = {{ Bumper = true, ir = "near" }} }}
+    objects.visitor = {{ person = true, distance_m = 1.0, from_s = 1.0, until_s = 2.0, seen_by = [] }}
+    expect.stop = [{{ at_s = 1, within_s = 0.11, until_s = 2, reason = "detected" }}]
+    expect.go = [{{ at_s = 0, within_s = 0.9, until_s = 1 }}, {{ at_s = 2, within_s = 0.11 }}]
+    """
+    plan = make_plan(str(written(tmp_path, BASE + story)))
+    assert simulate(plan, 0).failures == []
+    assert {str(event.value) for event, _ in observed(plan) if event.kind == "score"} == {
+        "{'bumper': 'true', 'ir': 'near'}",
+        "{'bumper': 'false', 'floor': 'carpet', 'ir': 'far', 'light': 'indoor'}",
+    }
 
 
 def test_the_users_settings_decide_where_the_robot_stops(tmp_path):
@@ -126,6 +145,7 @@ def test_an_output_never_replaces_the_scenario(cli, tmp_path, option):
         ("faults = [{ kind = 'stall', from_s = 20 }]", "the run ends at 4 s"),
         ("faults = [{ kind = 'conditions' }]", "needs a preset or noise"),
         ("detectors.d = {}\nfaults = [{ kind = 'stall', sensor = 'd' }]", "has no wire"),
+        ("detectors.d.present = { bumper = true }", "must be scores"),
         ("expect.stop = [{ at_s = 5 }]", "the run ends at 4 s"),
         ("expect.stop = [{ at_s = 1, reason = 'blnd' }]", "did you mean 'blind'"),
         ("sensors.sonar.recordings = [{ file = 'none.csv', distance_m = 1 }]", "none.csv"),
