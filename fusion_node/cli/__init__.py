@@ -94,5 +94,7 @@ def _cause(error: OSError) -> str:
 
 
 def _fail(message: str) -> int:
-    print(f"error: {message}", file=sys.stderr)
+    """A message may quote a file, whose bytes must not steer the terminal."""
+    shown = "".join(char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in message)
+    print(f"error: {shown}", file=sys.stderr)
     return 2
