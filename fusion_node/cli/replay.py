@@ -27,13 +27,13 @@ PROGRESS_AFTER_S = 1.0
 def replay(
     logs: Annotated[
         list[Path],
-        typer.Argument(metavar="LOG...", help="A table, serial capture, ROS bag, file of raw bytes or recording."),
+        typer.Argument(metavar="LOG", help="A table, serial capture, ROS bag, file of raw bytes or recording."),
     ],
     config: Annotated[Path | None, Option(metavar="FILE", help="The settings. A recording has its own.")] = None,
     stop_m: Annotated[
         float | None, Option(metavar="METRES", help="Try this stop distance. With it, one sensor needs no settings.")
     ] = None,
-    model: Annotated[str | None, Option(metavar="NAME|FILE", help="Try this sensor model.")] = None,
+    model: Annotated[str | None, Option(metavar="NAME", help="Try this model: a built-in, or a file.")] = None,
     combination: Annotated[str | None, Option(metavar="C", help="Try same-mapping or per-toss.")] = None,
     out: Annotated[
         Path | None, Option(metavar="FILE", help="Write every decision as JSON Lines, or CSV; - is standard output.")

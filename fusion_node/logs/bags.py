@@ -81,7 +81,8 @@ def _plan(log: Log, settings: Settings, types: dict[str, str]) -> tuple[dict[str
         raise log.error(f"choose among the topics {', '.join(rangers)} with {option}")
 
     others: list[tuple[str, dict[str, str], Kind, str]] = [
-        (detector.column or name, NUMBERS, "score", name) for name, detector in settings.detectors.items()
+        (detector.column or name, {} if detector.variables else NUMBERS, "score", name)
+        for name, detector in settings.detectors.items()
     ]
     if settings.speed:
         others.append((settings.speed.column, SPEEDS, "speed", ""))
@@ -89,6 +90,8 @@ def _plan(log: Log, settings: Settings, types: dict[str, str]) -> tuple[dict[str
         if topic := _find(log, wanted, [topic for topic in types if types[topic] in fields]):
             uses.setdefault(topic, []).append((attrgetter(fields[types[topic]]), kind, name))
             log.read_as.append(f"{name or kind}: topic {topic}")
+        else:
+            log.lacks(f"topic {wanted!r} of a type that fits", name)
 
     fixed, fields = {}, NUMBERS | {RANGE: "range"}
     for zone, text in assign("--truth", log.options.truths, "zone", settings.zones).items():
@@ -96,6 +99,7 @@ def _plan(log: Log, settings: Settings, types: dict[str, str]) -> tuple[dict[str
             fixed[zone] = distance_m
         elif topic := _find(log, text, [topic for topic in types if types[topic] in fields]):
             uses.setdefault(topic, []).insert(0, (attrgetter(fields[types[topic]]), None, zone))
+            log.read_as.append(f"truth: topic {topic}")
         else:
             raise log.error(f"--truth {text}: there is no such Range or Float topic")
     return uses, fixed

@@ -18,6 +18,7 @@ from fusion_node.logs import scores
 from fusion_node.logs.rivals import AS_SHIPPED, RIVALS, Course, Rival, Setting, averaged, sweep
 from fusion_node.logs.rivals.course import Floats
 from fusion_node.logs.scores import Scores
+from fusion_node.logs.summary import counted
 from fusion_node.messages import Decision
 from fusion_node.settings import Setup
 
@@ -175,7 +176,9 @@ def _going(flips: int) -> list[bool]:
 def _table(zone: str, rows: list[Row]) -> list[RenderableType]:
     figures = rows[0].scores
     headers = ["stops", "stopped"] + (["blind ms/\nhazard", "false\nstops/h", "stopped\nif clear"] if figures else [])
-    title = f"Zone {zone}" + (f": {figures['hazards']:,} hazards in {figures['scored_s']:,.0f} s" if figures else "")
+    title = f"Zone {zone}"
+    if figures:
+        title += f": {counted(figures['hazards'], 'hazard')} in {figures['scored_s']:,.0f} s"
     columns = (Column(header, justify="right", no_wrap=True) for header in headers)
     table = Table("rule", *columns, title=title, title_justify="left", box=None, pad_edge=False)
     for row in rows:

@@ -114,6 +114,11 @@ class Log:
     def error(self, cause: str, line: int | None = None) -> InputError:
         return InputError(f"{self.path}{f', line {line}' if line else ''}: {cause}")
 
+    def lacks(self, what: str, detector: str) -> None:
+        """Warn that a detector's scores, or else the speed, are not there."""
+        outcome = f"detector {detector!r} is stale" if detector else "the top speed is assumed"
+        self.warnings.append(f"there is no {what}, so {outcome}")
+
     def when(self, time_s: float) -> datetime.datetime | None:
         """The log's own time of day, if it has one."""
         if self.clock is None or not 0 <= time_s < 1e11:

@@ -10,7 +10,7 @@ from fusion_node.logs.log import Log, Truth
 from fusion_node.logs.plan import VALUE, Plan, Planner, Source, with_unit
 from fusion_node.logs.timeline import Speaker, timed_rows
 from fusion_node.settings import Settings
-from fusion_node.tables import Table, key, read_table, split_unit
+from fusion_node.tables import Table, read_table, split_unit
 
 MAX_STRANGERS = 1000
 
@@ -48,8 +48,8 @@ def _items(log: Log, table: Table, plan: Plan) -> Iterator[Event | Truth]:
             name = row[who]
             if name in known:
                 sources = known[name]
-            elif key(name) in plan.by_name:
-                sources = known[name] = plan.by_name[key(name)]
+            elif plan.spell(name) in plan.by_name:
+                sources = known[name] = plan.by_name[plan.spell(name)]
             else:
                 sources = plan.sources
                 strangers[name.strip() if len(strangers) < MAX_STRANGERS else "others"] += 1
@@ -77,7 +77,7 @@ def _items(log: Log, table: Table, plan: Plan) -> Iterator[Event | Truth]:
         yield Event(time_s, "tick")  # the last rows may hold no readings, and their silence counts
     if strangers:
         rows = ", ".join(f"{name[:40]!r} ({count:,})" for name, count in strangers.most_common(8))
-        log.warnings.append(f"ignored the rows of sensors that the settings do not name: {rows}")
+        log.warnings.append(f"ignored the rows of other sensors: {rows}")
 
 
 def _observation(row: list[str], columns: dict[str, int]) -> Observation:

@@ -27,7 +27,8 @@ class Plan:
     """What to take from each row."""
 
     sources: list[Source] = field(default_factory=list)
-    by_name: dict[str, list[Source]] = field(default_factory=dict)  # in a long table, by the key of the `who` cell
+    by_name: dict[str, list[Source]] = field(default_factory=dict)  # in a long table, by the `who` cell, spelled
+    spell: Callable[[str], str] = key
     learned: dict[str, dict[str, int]] = field(default_factory=dict)  # detector, variable, column
     fixed_truths: dict[str, float] = field(default_factory=dict)
     who: int | None = None
@@ -52,6 +53,8 @@ class Planner:
 
         columns = {name: self._column_of(name) for name in settings.sensors}
         found = {name: column for name, column in columns.items() if column is not None}
+        for column in set(found.values()) & set(self.truths.values()):
+            raise log.error(f"column {table.header[column]!r} cannot be both a sensor's readings and their truth")
         plan.time = find_time(log, table, {*found.values(), *self.truths.values()})
         plan.who = self._find_who(found)
         if plan.who is None:
@@ -137,7 +140,7 @@ class Planner:
                 return {name: likely[0]}
         first = self.table.sample[len(self.table.sample) // 2]
         shown = ", ".join(
-            f"{title!r} ({cell.strip()[:24]})" for title, cell in zip(self.table.header[:20], first, strict=False)
+            f"{title[:40]!r} ({cell.strip()[:24]})" for title, cell in zip(self.table.header[:20], first, strict=False)
         )
         wanted = (
             "of distances" if self.anonymous and not sensor.column else " or ".join(map(repr, self.wanted.values()))
@@ -167,14 +170,18 @@ class Planner:
         if shared is None and len(values) == 1:
             shared = values[0]
         seen = sorted(set(cells_of(table, who)))
+        if len(set(map(key, self.wanted.values()))) < len(set(self.wanted.values())):  # as with s1_1 and s11
+            self.plan.spell = str.strip
+        spell = self.plan.spell
         for name, wanted in self.wanted.items():
             column = found.get(name, shared)
             if column is None:
-                raise self.log.error(f"cannot find the distances among {', '.join(table.header)}; give --column NAME")
-            aliases = {key(name), key(wanted)}
-            if self.anonymous and not aliases & set(map(key, seen)):
+                raise self.log.error(f"cannot find the distances among {table.titles}; give --column NAME")
+            # A sensor's own name counts too, unless it is another's column.
+            aliases = {spell(wanted)} | ({spell(name)} - set(map(spell, self.wanted.values())))
+            if self.anonymous and not aliases & set(map(spell, seen)):
                 raise self.log.error(f"holds the sensors {', '.join(seen[:20])}; choose one with --column NAME")
-            rows = [row for row in table.sample if key(row[who]) in aliases]
+            rows = [row for row in table.sample if spell(row[who]) in aliases]
             self._by_name(aliases, self._sensor(name, column, rows))
         self.shared = shared
 
@@ -201,10 +208,9 @@ class Planner:
         if (column := find_column(self.table, title)) is not None:
             self.plan.sources.append((column, reader(column), kind, name))
         elif self.plan.who is not None and self.shared is not None:
-            self._by_name({key(title)}, (self.shared, plain, kind, name))
+            self._by_name({self.plan.spell(title)}, (self.shared, plain, kind, name))
         else:
-            outcome = "so the top speed is assumed" if kind == "speed" else f"so detector {name!r} is stale"
-            self.log.warnings.append(f"there is no column {title!r}, {outcome}")
+            self.log.lacks(f"column {title!r}", name)
 
     def _truth(self, zone: str, column: int) -> Source:
         unit, echoes_m = self.zone_units.get(zone, ("m", []))

@@ -17,8 +17,8 @@ def is_binary(path: Path) -> bool:
     if not path.is_file():  # a pipe can be read only once
         return False
     with path.open("rb") as file:
-        start = file.read(4096)
-    return sum(byte < 9 or 13 < byte < 27 for byte in start) * 10 > len(start)
+        start = file.read(4096).rstrip(b"\0")  # a power cut leaves zeros at the end of a text file
+    return sum(byte < 9 or 13 < byte < 27 for byte in start) * 20 > len(start)  # of random bytes, 9% are such
 
 
 def read_raw(log: Log, settings: Settings) -> Iterator[Event | Truth]:

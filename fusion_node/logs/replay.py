@@ -147,10 +147,7 @@ class Replay:
         silent = [name for name, health in result.sensors.items() if not health.readings]
         if len(silent) == len(result.sensors):
             raise log.error("\n".join([f"holds no readings for {', '.join(silent)}", *log.notes()]))
-        log.warnings += [
-            f"no readings for sensor {name!r}, so its zone is stale; --column {name}=NAME picks its column"
-            for name in silent
-        ]
+        log.warnings += _why_stale(result, self.setup)
         details = {"skipped_lines": log.skipped.count, "backward_steps": log.backwards.count}
         self._finish(Outcome(str(job.path), log.read_as, log.notes(), result, details))
 
@@ -205,6 +202,17 @@ def outcomes_of(job: Job) -> list[Outcome] | str:
     except OSError as error:
         return f"{job.path}: {error.strerror}"
     return replay.outcomes
+
+
+def _why_stale(summary: RunSummary, setup: Setup) -> Iterator[str]:
+    for name, health in summary.sensors.items():
+        if not health.readings:
+            yield f"no readings for sensor {name!r}, so its zone is stale; --column {name}=NAME picks its column"
+        elif (period_s := summary.duration_s / max(health.readings - 1, 1)) >= (timeout_s := setup.timeout_s(name)):
+            yield (
+                f"sensor {name!r} averages a reading every {period_s:.3g} s, and is stale after {timeout_s:g} s; "
+                "if that is its true pace, give it a longer timeout_s in the settings"
+            )
 
 
 def _checked(stop_m: float) -> float:

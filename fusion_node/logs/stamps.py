@@ -20,7 +20,9 @@ from fusion_node.tables.cells import UNITS, common_unit, split_quantity
 Parser = Callable[[str], float]  # raises ValueError
 
 DAY_S = 86_400
-_NAMES = re.compile(r"t|ts|time.*|.*time|.*stamp|elapsed|epoch|clock|date|zeit|temps|tiempo")
+_PLAIN_NAMES = ("time", "t")
+_SURE_NAMES = ("ts", "timestamp", "stamp", "elapsed", "epoch", "clock", "date", "zeit", "temps", "tiempo")
+_LOOSE_NAMES = re.compile(r"time.*|.*time|.*stamp")  # such as `host_time`, but also `echo_time`
 _CLOCK = re.compile(
     r"\[?(?:(?P<date>.{6,30}?)[T ,_]+)?(?P<h>\d\d?):(?P<m>\d\d):(?P<s>\d\d)(?:[.,:](?P<part>\d+))?"
     r" ?(?P<half>[ap]m)? ?(?:Z|UTC|GMT|(?P<zone_h>[-+]\d\d):?(?P<zone_m>\d\d)?)?\]?",
@@ -41,24 +43,33 @@ def find_time(log: Log, table: Table, taken: set[int]) -> int | None:
     """The column of stamps, among those that are not `taken`."""
     if name := log.options.time:
         if (column := find_column(table, name)) is None:
-            raise log.error(f"--time: no column {name!r} among {', '.join(table.header)}")
+            raise log.error(f"--time: no column {name!r} among {table.titles}")
         return column
     free = [column for column in range(len(table.header)) if column not in taken]
-    clocks = [column for column in free if _mostly(_CLOCK, cells_of(table, column))]
-    named = [
-        column
-        for column in free
-        if (_NAMES.fullmatch(split_unit(table.header[column])[0]) or UNITS.get(key(table.header[column])) in PER_SECOND)
-        and (numbers_of(table, column) or _mostly(_MINUTES, cells_of(table, column)))
-    ]
-    plainest = [column for column in named if split_unit(table.header[column])[0] in ("time", "t")]
-    if found := plainest or clocks or named:
-        return found[0]
+    if ranked := [(rank, column) for column in free if (rank := _rank(table, column))]:
+        return min(ranked)[1]
     if not table.has_header and len(free) > 1 and free[0] == 0 and not log.options.rate:
         values = numbers_of(table, 0)
         if len(values) > 2 and all(early < late for early, late in pairwise(values)):
             return 0
     return None
+
+
+def _rank(table: Table, column: int) -> tuple[bool, int] | None:
+    """How unlikely a column is to be the time, if it may be. One that often falls is a duration, such as an echo's."""
+    title, cells = table.header[column], cells_of(table, column)
+    stem = split_unit(title)[0]
+    if _mostly(_CLOCK, cells):
+        return False, 0 if stem in _PLAIN_NAMES else 1
+    sure = stem in _SURE_NAMES or UNITS.get(key(title)) in PER_SECOND
+    if not (sure or stem in _PLAIN_NAMES or _LOOSE_NAMES.fullmatch(stem)):
+        return None
+    values = numbers_of(table, column)
+    if not (values or _mostly(_MINUTES, cells)):
+        return None
+    rises = sum(early < late for early, late in pairwise(values))
+    falls = sum(early > late for early, late in pairwise(values))
+    return bool(values) and falls * 4 >= rises, 0 if stem in _PLAIN_NAMES else 2 if sure else 3
 
 
 def stamp_parser(log: Log, table: Table, column: int) -> Parser:

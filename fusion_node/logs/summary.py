@@ -145,7 +145,7 @@ class Summary:
         zone.stop, zone.causes = None, {}
 
 
-def _count(number: float, noun: str) -> str:
+def counted(number: float, noun: str) -> str:
     return f"{number:,.0f} {noun}{'s' * (number != 1)}"
 
 
@@ -153,13 +153,15 @@ def _zone_lines(name: str, zone: ZoneSummary, duration_s: float) -> list[str]:
     count = sum(zone.stops.values())
     share = zone.stopped_s / duration_s if duration_s else 1.0
     lines = [
-        f"zone {name} (stop at {zone.stop_m:g} m): {_count(count, 'stop')}, "
+        f"zone {name} (stop at {zone.stop_m:g} m): {counted(count, 'stop')}, "
         f"stopped for {zone.stopped_s:,.2f} of {duration_s:,.2f} s ({share:.1%})"
     ]
     reasons = sorted({*zone.stopped_by_reason_s, *zone.stops}, key=lambda r: (-zone.stopped_by_reason_s.get(r, 0), r))
     lines.append(f"  {'reason':<14}{'stops':>7}{'seconds':>11}")
     for reason in reasons:
-        lines.append(f"  {reason:<14}{zone.stops.get(reason, 0):>7,}{zone.stopped_by_reason_s.get(reason, 0):>11,.2f}")
+        lines.append(f"  {reason:<14}{zone.stops.get(reason, 0):>7,} {zone.stopped_by_reason_s.get(reason, 0):>10,.2f}")
+    if zone.stopped_by_reason_s.get("blind", 0) > START_UP_S:
+        lines.append("  blind ends with echoes beyond the stop distance or a reset; see also release_s and start_open")
     if listed := zone.longest_stops:
         lines.append(
             f"  the {len(listed)} longest stops (--stops lists more):" if len(listed) < count else "  stopped at:"
@@ -169,7 +171,7 @@ def _zone_lines(name: str, zone: ZoneSummary, duration_s: float) -> list[str]:
         cause = ", ".join(filter(None, [stop.reason, stop.sensor, f"{stop.distance_m:.2f} m" if seen else None]))
         lines.append(f"    {stop.clock or f'{stop.start_s:.2f} s':>12}  for {stop.duration_s:7.2f} s  {cause}")
     if scores := zone.scores:
-        hazards, false_stops = _count(scores["hazards"], "hazard"), scores["false_stops"]
+        hazards, false_stops = counted(scores["hazards"], "hazard"), scores["false_stops"]
         lines += [
             "  against the truth:",
             f"    blind time           {scores['blind_ms_per_hazard']:,.0f} ms a hazard ({hazards})",
@@ -190,7 +192,7 @@ def _sensor_lines(name: str, health: SensorHealth) -> list[str]:
     }
     shares = ", ".join(f"{count / health.readings:.1%} {kind}" for kind, count in kinds.items() if count)
     pace = f" at {health.rate_hz:.3g} Hz" if health.rate_hz else ""
-    lines = [f"sensor {name}: {_count(health.readings, 'reading')}{pace}: {shares}"]
+    lines = [f"sensor {name}: {counted(health.readings, 'reading')}{pace}: {shares}"]
     if health.echoes:
         best = max(health.fit, key=health.fit.__getitem__)
         poor = "no factory of its model fits lately; `fusion-node calibrate` makes a model that does"

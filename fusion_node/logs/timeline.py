@@ -13,6 +13,7 @@ Timed = Iterator[tuple[float, int, list[str]]]  # time, line, cells
 Speaker = Callable[[list[str]], Hashable]  # whose row it is, where several sensors take turns
 
 MAX_ROWS_A_SECOND = 100_000
+MAX_TIME_S = 1e11  # past the year 5000, a stamp is damaged
 JITTER_S = 1.0  # a longer step back is a clock that started again
 
 
@@ -22,7 +23,7 @@ def timed_rows(log: Log, table: Table, column: int | None, speaker: Speaker) -> 
         return _at_rate(log, table, rate, speaker)
     if column is None:
         raise log.error(
-            f"no time stamps among the columns {', '.join(table.header)}; "
+            f"no time stamps among the columns {table.titles}; "
             "give --rate with the readings a second, or --time with their column"
         )
     rows = _stamped(log, table, column, stamp_parser(log, table, column))
@@ -52,7 +53,7 @@ def _at_rate(log: Log, table: Table, rate: float, speaker: Speaker) -> Timed:
 
 
 def _stamped(log: Log, table: Table, column: int, parse: Parser) -> Timed:
-    width, isfinite = len(table.header), math.isfinite
+    width = len(table.header)
     for row in table.rows:
         if len(row) != width:
             _skip(log, table.line, row, "does not fit the columns")
@@ -63,7 +64,7 @@ def _stamped(log: Log, table: Table, column: int, parse: Parser) -> Timed:
             if key(row[column]) == key(table.header[column]) and [*map(key, row)] != [*map(key, table.header)]:
                 raise log.error("a second header with other columns or units; split the log here", table.line) from None
             time_s = math.nan
-        if isfinite(time_s):
+        if abs(time_s) < MAX_TIME_S:
             yield time_s, table.line, row
         else:
             _skip(log, table.line, row, "no time stamp")

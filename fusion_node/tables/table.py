@@ -42,6 +42,11 @@ class Table:
         self.number = number_reader(chain.from_iterable(self.sample), separator, decimal)
         self.rows = self._tidy(chain(head[start:], source))
 
+    @property
+    def titles(self) -> str:
+        """The header, short enough for a message."""
+        return ", ".join(title[:40] for title in self.header[:20]) + ", ..." * (len(self.header) > 20)
+
     def find(self, name: str) -> int | None:
         """The column called `name`, whatever its case and unit."""
         spellings: list[Callable[[str], str]] = [str, key, lambda title: split_unit(title)[0]]

@@ -1,5 +1,6 @@
 """ROS bags, written with rosbags, and raw bytes."""
 
+import json
 import math
 
 import numpy as np
@@ -9,11 +10,23 @@ from fusion_drivers import make_codec
 from fusion_node.errors import InputError
 
 INF, NAN = math.inf, math.nan
+MOVING = """[speed]
+column = "odom"
+max_m_s = 1
+brake_m_s2 = 2
+[detectors.camera]
+zone = "front"
+ppv = 0.9
+npv = 0.9
+"""
 
 
 @pytest.fixture(params=["ros1", "sqlite3", "mcap"])
 def bag(request, tmp_path):
-    """Write {topic: values} at 8 Hz. A number is a Range, and a list a LaserScan of beams at 0, 90, 180 and 270."""
+    """Write {topic: values} at 8 Hz. A number is a Range, and a list a LaserScan of beams at 0, 90, 180 and 270.
+
+    A pair is a number with its type: Float64, Twist, TwistStamped or Odometry.
+    """
     pytest.importorskip("rosbags")
     from rosbags import rosbag1, rosbag2
     from rosbags.typesys import Stores, get_typestore
@@ -22,7 +35,23 @@ def bag(request, tmp_path):
     store = get_typestore(Stores.ROS1_NOETIC if old else Stores.ROS2_HUMBLE)
     header = store.types["std_msgs/msg/Header"](*[0] * old, store.types["builtin_interfaces/msg/Time"](0, 0), "base")
 
+    def make(kind, *fields):
+        return store.types[kind.replace("/", "/msg/")](*fields)
+
+    def number(kind, value):
+        still = make("geometry_msgs/Vector3", 0, 0, 0)
+        twist = make("geometry_msgs/Twist", make("geometry_msgs/Vector3", value, 0, 0), still)
+        if kind == "Odometry":
+            place = make("geometry_msgs/Point", 0, 0, 0), make("geometry_msgs/Quaternion", 0, 0, 0, 1)
+            pose = make("geometry_msgs/PoseWithCovariance", make("geometry_msgs/Pose", *place), np.zeros(36))
+            twist = make("geometry_msgs/TwistWithCovariance", twist, np.zeros(36))
+            return make("nav_msgs/Odometry", header, "base", pose, twist)
+        stamped = make("geometry_msgs/TwistStamped", header, twist)
+        return {"Float64": make("std_msgs/Float64", value), "Twist": twist, "TwistStamped": stamped}[kind]
+
     def message(value, max_m):
+        if isinstance(value, tuple):
+            return number(*value)
         if isinstance(value, list):
             beams = np.array(value, np.float32)
             return store.types["sensor_msgs/msg/LaserScan"](
@@ -68,6 +97,29 @@ def test_several_topics_need_a_choice(read, bag):
     with pytest.raises(InputError, match="/left, /right with --column"):
         read(path)
     assert read(path, columns=["/right"], truths=["left"]) == [(1, "truth front", 1), (1, "sonar", 2)]
+
+
+@pytest.mark.parametrize("kind", ["Float64", "Twist", "TwistStamped", "Odometry"])
+def test_speed_scores_and_truth_have_topics(read, bag, kind):
+    numbers = {"/odom": [(kind, 0.4)], "/camera/score": [("Float64", 0.9)], "/tape": [("Float64", 2.1)]}
+    rows = read(bag({**numbers, "/sonar": [2.0]}), MOVING, truths=["/tape"])
+    assert sorted(rows) == [(1, "camera", 0.9), (1, "sonar", 2), (1, "speed", 0.4), (1, "truth front", 2.1)]
+    assert not read.log.warnings
+
+
+def test_missing_topics_are_named(read, bag):
+    read(bag({"/sonar": [2.0]}), MOVING)
+    assert "'camera' is stale" in read.log.warnings[0] and "top speed" in read.log.warnings[1]
+
+
+def test_calibrate_reads_a_bag(cli, bag):
+    truths_m = np.repeat([0.6, 1.2, 2.4], 200)
+    readings_m = truths_m + np.random.default_rng(0).normal(0.04, 0.01, 600)
+    path = bag({"/tape": [("Float64", truth_m) for truth_m in truths_m], "/sonar": list(readings_m)})
+    result = cli("calibrate", path, "--column", "/sonar", "--truth", "/tape", "--out", "model.toml", "--json")
+    model = json.loads(result.stdout)["model"]
+    assert model["period_s"] == 0.125
+    assert model["factories"]["run"]["bias_m"][1:4] == pytest.approx([0.04] * 3, abs=0.005)
 
 
 def test_a_sensor_that_cannot_see_the_stop_distance_is_refused(read, bag):

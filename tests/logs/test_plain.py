@@ -169,3 +169,30 @@ def test_columns_without_settings(tmp_path):
     assert [list(column) for column in columns[:3]] == [[0, 0.1], [2, math.inf], [2.1, 2.2]]
     with pytest.raises(InputError, match="holds the sensors a, b"):
         read_columns(path, LogOptions(columns=["distance"]))
+
+
+@pytest.mark.parametrize("titles", ["echo_time_us,millis", "time_us,millis", "time_of_flight_us,timestamp_ms"])
+def test_an_echos_duration_is_not_the_time(read, titles):
+    rows = "".join(f"{11600 + index % 3},{50 * index},2\n" for index in range(9))
+    assert [time_s for time_s, *_ in read(f"{titles},sonar\n{rows}")] == [index / 20 for index in range(9)]
+
+
+def test_a_long_table_keeps_apart_sensors_whose_names_are_alike(read):
+    more = '[sensors.s1_1]\nzone = "front"\n[sensors.s11]\nzone = "front"\n'
+    assert read("time_s,sensor,distance_m\n0,s1_1,2\n0,s11,0.3\n", more) == [(0, "s1_1", 2), (0, "s11", 0.3)]
+
+
+def test_a_long_table_with_swapped_names(read):
+    rows = read("time_s,sensor,distance_m\n0,sonar,2\n0,lidar,0.3\n", f'column = "lidar"\n{LIDAR}column = "sonar"\n')
+    assert rows == [(0, "lidar", 2), (0, "sonar", 0.3)]
+
+
+@pytest.mark.parametrize("tail", ["\0" * 5000, "1e300,2\n"], ids=["zeros after a power cut", "a damaged stamp"])
+def test_a_damaged_end_is_skipped(read, tail):
+    assert read(CLEAN + tail) == READINGS
+    assert read.log.skipped.count == 1
+
+
+def test_readings_are_not_their_own_truth(read):
+    with pytest.raises(InputError, match="cannot be both"):
+        read(CLEAN, truths=["sonar"])

@@ -159,3 +159,27 @@ def test_a_learned_detector_reads_a_column_per_variable():
     observed = next(event.value for event in read_log(log, load_setup(config)).events() if event.kind == "score")
     assert (observed["bumper"], observed["floor"]) == ("false", ["carpet", "tile"])
     assert {"clear", "detected"} <= {decision.reason for decision in Replay(Job(log, config)).decisions()}
+
+
+def test_a_sensor_slower_than_its_timeout_is_pointed_out(tmp_path, config):
+    (tmp_path / "slow.csv").write_text("time_s,sonar\n" + "".join(f"{index / 2},2\n" for index in range(20)))
+    (note,) = outcomes_of(Job(tmp_path / "slow.csv", config()))[0].notes
+    assert "every 0.5 s" in note and "timeout_s" in note
+    assert not outcomes_of(Job(tmp_path / "slow.csv", config("timeout_s = 1.5")))[0].notes
+
+
+def test_a_long_blind_stop_names_the_ways_out(tmp_path, config):
+    (outcome,) = outcomes_of(Job(write_log(tmp_path / "open.csv", ["inf"] * 60), config()))
+    assert "start_open" in "".join(outcome.lines())
+
+
+def test_a_dask_cluster_gives_the_summaries_of_one_process(cli, tmp_path, config):
+    distributed = pytest.importorskip("distributed")
+    write_log(tmp_path / "a.csv", [2] * 40 + [0.3] * 20)
+    write_log(tmp_path / "b.csv", [2] * 30)
+    command = "replay", "a.csv", "b.csv", "--config", config().name, "--json"
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=1, scheduler_port=0, **loopback) as cluster:
+        results = cli(*command, "--workers", 1), cli(*command, "--scheduler", cluster.scheduler_address)
+    alone, spread = ([json.loads(line)["zones"] for line in result.stdout.splitlines()] for result in results)
+    assert alone == spread and [zones["front"]["decisions"] for zones in alone] == [60, 30]
