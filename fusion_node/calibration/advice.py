@@ -11,6 +11,7 @@ from fusion_node.settings.model import Model
 
 GAP_M = 1.0
 COMMON = 0.01
+SLOW_S = 0.25  # slower than any built-in model
 
 
 def advise(fit: Fit, scores: dict[str, Score]) -> list[str]:
@@ -51,6 +52,19 @@ def advise(fit: Fit, scores: dict[str, Score]) -> list[str]:
                 f"Look for a second object, or the floor, in the beam in {name}. Its ghosts last so long that the "
                 "node will take some for obstacles."
             )
+    if _look_like_one_condition(fit):
+        advice.insert(
+            0,
+            "If these logs are one condition at several distances, calibrate again with one name for all, as in "
+            "lab=near.csv lab=far.csv. Each is now a factory that knows a single distance, so the node will stop "
+            "falsely more often.",
+        )
+    if model.period_s > SLOW_S:
+        advice.insert(
+            0,
+            f"Check period_s = {model.period_s:g}: by default a GO then outlasts a dead sensor by "
+            f"{3 * model.period_s:g} s. If the sensor is faster on the robot than in the logs, write that period.",
+        )
     if not fit.lag_known:
         advice.append(
             f"Record a moving target with a truth column to learn the lag; lag_s = {model.lag_s:g} is assumed."
@@ -60,6 +74,12 @@ def advise(fit: Fit, scores: dict[str, Score]) -> list[str]:
             "Record other conditions (soft or dark targets, sunlight, another unit), each as a log of its own."
         )
     return advice
+
+
+def _look_like_one_condition(fit: Fit) -> bool:
+    """Whether every group stood at a single distance, and not all at the same one."""
+    seen_m = [rows.truth_m[in_span(rows, fit.model)] for rows in fit.rows.values()]
+    return all(np.ptp(own_m) < UNSEEN_M for own_m in seen_m) and bool(np.ptp(np.concatenate(seen_m)) > UNSEEN_M)
 
 
 def _doubts(name: str, echoes: Rows) -> list[str]:

@@ -46,7 +46,7 @@ class Rows:
             if not np.isfinite(time_s).all() or (np.diff(time_s) < 0).any():
                 raise InputError("times must be numbers that never run backwards")
             if (wrong := (truth_m < 0) | (np.isfinite(truth_m) & (truth_m > HUGE_M))).any():
-                raise InputError(f"a true distance is {truth_m[wrong][0]:g}; leave an unknown one empty or nan")
+                raise InputError(f"a true distance is {truth_m[wrong][0]:g}; write an unknown one as nan")
             reading_m = np.where(np.isinf(reading_m), reading_m, reading_m.clip(-HUGE_M, HUGE_M))
             time_s = time_s - time_s[0] + start_s
             parts.append((time_s, reading_m, truth_m, np.full(time_s.size, index)))

@@ -13,10 +13,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fusion_node.calibration.rows import Floats, Log
+from fusion_node.calibration.span import TAPE_M
 from fusion_node.errors import InputError, unknown
 from fusion_node.logs.bags import is_bag
 from fusion_node.logs.log import METRES, LogOptions
-from fusion_node.logs.read import read_columns
+from fusion_node.logs.read import LONE, read_columns
 from fusion_node.logs.recording import is_recording, read_recording
 
 MAX_FILES = 1000
@@ -105,6 +106,8 @@ def read_groups(sources: Sequence[Source], options: LogOptions, note: Note) -> d
         else:
             own = options if fixed_m is None else replace(options, truths=None)
             time_s, reading_m, truth_m, log = read_columns(path, own)
+            if len(sources) <= FEW_FILES or path == sources[0].path:
+                note(f"{path}: {'; '.join(line.removeprefix(f'{LONE}: ') for line in log.read_as)}")
             for line in log.notes():  # among many files, the examples under each heading would bury the result
                 note(f"{path}: {line if len(sources) <= FEW_FILES else line.splitlines()[0].rstrip(':')}")
         if fixed_m is None and np.isnan(truth_m).all():
@@ -117,7 +120,25 @@ def read_groups(sources: Sequence[Source], options: LogOptions, note: Note) -> d
         taped = "" if fixed_m is None else " of open space" if fixed_m == math.inf else f" at {fixed_m:g} m"
         note(f"{path}: {len(time_s):,} readings{taped}, for {group}")
         groups.setdefault(group, []).append(Log(time_s, reading_m, truth_m if fixed_m is None else fixed_m))
-    return groups
+    return _with_targets(groups, note)
+
+
+def _with_targets(groups: dict[str, list[Log]], note: Note) -> dict[str, list[Log]]:
+    """Open space alone, or an object touching the sensor, makes no factory. It still shows the span and the codes."""
+
+    def has_target(log: Log) -> bool:
+        truth_m = np.asarray(log.truth_m)
+        return bool((np.isfinite(truth_m) & (truth_m >= TAPE_M)).any())
+
+    kept = {name: logs for name, logs in groups.items() if any(map(has_target, logs))}
+    if not kept:
+        return groups
+    first = next(iter(kept))
+    for name, logs in groups.items():
+        if name not in kept:
+            note(f"{name}: has no target to learn from, so it joins {first}")
+            kept[first] += logs
+    return kept
 
 
 def _split(argument: str) -> tuple[str, Path, float | None]:

@@ -21,8 +21,9 @@ app = typer.Typer()
 Logs = Annotated[
     list[str] | None,
     Argument(
-        metavar="[GROUP=]LOG[@DISTANCE]...",
-        help="A log with a truth column, a file taken at a taped distance (wall.csv@1.5, sky.csv@open), or a folder.",
+        metavar="LOG",
+        help="A log with a truth column, a file taken at a taped distance (wall.csv@1.5, sky.csv@open), or a folder. "
+        "GROUP=LOG puts several into one factory.",
         show_default=False,
     ),
 ]
@@ -42,8 +43,8 @@ def calibrate(
         str | None,
         Option(metavar="NAME", help="The model to assume where the logs are silent. Default: the protocol's."),
     ] = None,
-    min_m: Annotated[float | None, Option(metavar="M", help="The start of the span, if you know it.")] = None,
-    max_m: Annotated[float | None, Option(metavar="M", help="The end of the span, if you know it.")] = None,
+    min_m: Annotated[float | None, Option(metavar="METRES", help="The start of the span, if you know it.")] = None,
+    max_m: Annotated[float | None, Option(metavar="METRES", help="The end of the span, if you know it.")] = None,
     report: Annotated[Path | None, Option(metavar="FILE.html", help="Write the self-check with plots.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print the model, self-check and advice as JSON.")] = False,
     port: Annotated[str | None, Option(metavar="PORT", help="Guided mode: record the sensor on this port.")] = None,
@@ -131,7 +132,7 @@ def calibrate(
 
 
 @app.command()
-def models(name: Annotated[str | None, Argument(metavar="[NAME]", help="Print this model's file.")] = None) -> None:
+def models(name: Annotated[str | None, Argument(metavar="NAME", help="Print this model's file.")] = None) -> None:
     """List the built-in sensor models, or print one to copy and edit."""
     from fusion_node.settings.model import BUILT_IN, built_in_models, load_model
 

@@ -14,6 +14,7 @@ import pytest
 from msgspec.structs import replace
 
 from fusion_drivers import make_codec
+from fusion_node.calibration import Log
 from fusion_node.calibration.modelfile import to_toml
 from fusion_node.calibration.sources import distance_in_name, find_sources
 from fusion_node.core.events import Event
@@ -191,3 +192,40 @@ def test_models_lists_and_prints(cli, tmp_path):
     (tmp_path / "copy.toml").write_text(cli("models", "tf_luna").stdout)
     assert load_model("copy.toml", tmp_path) == load_model("tf_luna")
     assert "did you mean 'tf_luna'" in cli("models", "tfluna").stderr
+
+
+def test_a_calibrated_sonar_stops_falsely_far_less_and_still_stops(cli, tmp_path):
+    def sonar(truths_m, seed):
+        """Reads 2 cm short. Ghosts rise to 40% at 3 m, and a quarter of them are 1 cm."""
+        rng, size = np.random.default_rng(seed), len(truths_m)
+        ghosts_m = np.where(rng.random(size) < 0.25, 0.01, rng.uniform(0.02, truths_m))
+        ghostly = rng.random(size) < np.interp(truths_m, [0.5, 3], [0.01, 0.4])
+        readings_m = np.where(ghostly, ghosts_m, rng.normal(truths_m - 0.02, 0.005))
+        return Log(np.arange(size) / 20, readings_m, truths_m)
+
+    save(tmp_path / "lab.csv", sonar(np.repeat([0.3, 0.5, 1, 2, 3], 400), 1), "time_s,sonar_cm,tape", 100)
+    save(tmp_path / "run.csv", sonar(np.tile(np.repeat([1, 2, 3, 0.35], [200, 200, 200, 20]), 10), 2))
+    assert cli("calibrate", "lab.csv", "--column", "sonar", "--truth", "tape", "--out", "model.toml").returncode == 0
+    (tmp_path / "robot.toml").write_text(SETTINGS)
+    replay = "replay", "run.csv", "--config", "robot.toml", "--truth", "tape", "--json"
+    results = cli(*replay), cli(*replay, "--model", "generic")
+    ours, generic = (json.loads(result.stdout)["zones"]["front"]["scores"] for result in results)
+    assert ours["false_stops"] * 3 < generic["false_stops"]
+    assert ours["hazards"] == 10 and ours["blind_ms_per_hazard"] <= 150
+
+
+def test_logs_of_one_distance_each(cli, tmp_path):
+    for name, log in zip("abc", taped(PRESETS["good"], [0.5, 2.0, math.inf], 600), strict=True):
+        slow = Log(10 * log.time_s, log.reading_m, np.full(600, log.truth_m))
+        save(tmp_path / f"{name}.csv", slow)
+    result = cli("calibrate", "a.csv", "b.csv", "c.csv", "--column", "sonar", "--truth", "tape", "--out", "m", "--json")
+    answer = json.loads(result.stdout)
+    assert list(answer["model"]["factories"]) == ["a", "b"] and "joins a" in result.stderr
+    assert "period_s = 0.5" in answer["advice"][0] and "one name for all" in answer["advice"][1]
+
+
+def test_a_model_of_format_1_opens_and_stops_the_robot():
+    model = load_model("format-1.toml", Path(__file__).parent)
+    assert (model.no_target_m, model.factories["simulated"].at_m[-1]) == ((0.0,), 4.0)
+    robot = Robot(model)
+    assert robot.goes(steady(2.0, 20))[-1] and not robot.goes(steady(0.3, 3))[-1]
