@@ -3,6 +3,7 @@
 import itertools
 from collections import deque
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import msgspec
@@ -27,7 +28,8 @@ class Motion(NamedTuple):
     to_open: float = 0.15  # share of surprises that leave open space
 
 
-class Memory(msgspec.Struct, gc=False):
+@dataclass(slots=True)
+class Memory:
     """What a sensor's next likelihood depends on."""
 
     previous: int

@@ -1,6 +1,7 @@
 """Whether a sensor is alive, and whether it behaves as its model says."""
 
 import math
+from dataclasses import dataclass
 
 import msgspec
 
@@ -22,7 +23,8 @@ class SensorHealth(msgspec.Struct, frozen=True):
     frozen: bool  # one value over and over while other things moved: suspect, but no proof
 
 
-class Pulse(msgspec.Struct, gc=False):
+@dataclass(slots=True)
+class Pulse:
     period_s: float  # the model's at first, then as measured
     heard_s: float = math.inf  # the last reading of any kind that came in time
     deadline_s: float = math.inf  # when the last valid one runs out

@@ -7,6 +7,7 @@ move / (move + gap), so the distance moved is geometric with the right mean, for
 import math
 
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from fusion_node.core.cells import Floats
@@ -92,9 +93,12 @@ def advance(
     return least, greatest, likeliest
 
 
-@compiled
 def carry(carried: float, share: float, joining: float) -> float:
     return carried * share + joining
+
+
+# A sweep is as slow as this one step, which must stay one fused instruction: left free, the compiler makes it two.
+register_jitable(fastmath={"contract"})(carry)
 
 
 @compiled

@@ -5,8 +5,7 @@ is blind: a soft coat, or an object in the blind zone, reads just like open spac
 """
 
 import math
-
-import msgspec
+from dataclasses import dataclass
 
 from fusion_node.core.profile import Profile
 from fusion_node.core.track import CONFIRMED, SWERVE_M_S, Track
@@ -22,7 +21,8 @@ TRACK_S = 1.0  # an echo after a longer silence starts a new track
 BLIND_EDGE_M = 0.05
 
 
-class Lookout(msgspec.Struct, gc=False):
+@dataclass(slots=True)
+class Lookout:
     blind: bool  # starts true unless the user vouches for open space: a cut wire gives no echo either
     blind_s: float = math.inf  # since when
 

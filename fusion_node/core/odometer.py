@@ -1,13 +1,13 @@
 """The robot's own motion, as one zone sees it. A speed that is missing or stale counts as the top speed."""
 
 import math
-
-import msgspec
+from dataclasses import dataclass
 
 from fusion_node.settings import Speed
 
 
-class Odometer(msgspec.Struct, gc=False):
+@dataclass(slots=True)
+class Odometer:
     speed: Speed
     share: float  # of the robot's forward speed, pointing into the zone
     reaction_s: float

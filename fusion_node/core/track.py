@@ -1,8 +1,7 @@
 """Which of one sensor's echoes agree with each other, and how fast what they see is closing."""
 
 import math
-
-import msgspec
+from dataclasses import dataclass
 
 CONFIRMED = 3  # echoes that make a track
 MAX_SPEED_M_S = 3.0  # allowed between a track's first two echoes
@@ -11,7 +10,8 @@ COAST_S = 0.25  # neither allowance nor prediction grows for longer than this
 FAST_S, SLOW_S = 0.04, 0.25  # memories of the two running means whose difference gives the speed
 
 
-class Track(msgspec.Struct, gc=False):
+@dataclass(slots=True)
+class Track:
     """A run of echoes from one object."""
 
     distance_m: float
@@ -37,7 +37,7 @@ class Track(msgspec.Struct, gc=False):
             gap_s = period_s
         elif gap_s > COAST_S + period_s:
             gap_s = COAST_S + period_s
-        allowed_m = 3 * noise_m + gap_s * (SWERVE_M_S if self.echoes > 1 else MAX_SPEED_M_S)
+        allowed_m = 3.0 * noise_m + gap_s * (SWERVE_M_S if self.echoes > 1 else MAX_SPEED_M_S)
         if not -allowed_m < distance_m - self.distance_m + self.closing_m_s * gap_s < allowed_m:
             return False
         self.step_m, self.distance_m, self.time_s = distance_m - self.distance_m, distance_m, time_s

@@ -1,6 +1,7 @@
 """One zone: readings go to the filter and the guards, and a decision comes out."""
 
-import math
+from dataclasses import dataclass
+from math import ceil, floor, inf
 
 import msgspec
 
@@ -8,33 +9,33 @@ from fusion_node.core import guards
 from fusion_node.core.cells import cell_edges_m, centres_m
 from fusion_node.core.detectors import Detectors, DetectorsState
 from fusion_node.core.filter import Filter, FilterState
-from fusion_node.core.guards import Sensor
 from fusion_node.core.health import BLOCK, Pulse
 from fusion_node.core.kernels import NOTHING
 from fusion_node.core.lookout import SOON, Lookout
 from fusion_node.core.odometer import Odometer
 from fusion_node.core.profile import Profile
-from fusion_node.messages import REASONS, Decision, Reason
+from fusion_node.core.reasons import READINGS_TO_START, next_due_s, why
+from fusion_node.core.sensor import Sensor
+from fusion_node.messages import Decision, Reason
 from fusion_node.settings import Setup
 
-READINGS_TO_START = 3
 REFUTED = 0.001  # a mapping this much less likely than the best no longer raises the upper bound
 MIN_LEAD_S = 0.05  # at high rates the filter trails a moving object by more than one period
-INF = math.inf
 
 
-class Standing(msgspec.Struct, gc=False):
+@dataclass(slots=True)
+class Standing:
     """What the zone believes now."""
 
     stop_m: float
-    time_s: float = -INF
-    weighed_s: float = INF  # the filter's clock
+    time_s: float = -inf
+    weighed_s: float = inf  # the filter's clock
     p_lower: float = 0.0
     p_upper: float = 1.0
     distance_m: float | None = None
     reason: Reason = "starting"
     sensor: str | None = None
-    due_s: float = INF
+    due_s: float = inf
     shut: bool = False
 
 
@@ -88,7 +89,7 @@ class Zone:
             sensor.pulse.heard_s, sensor.pulse.deadline_s = time_s, time_s + sensor.profile.timeout_s
         if self.detectors:
             self.detectors.start(time_s)
-        self.standing.due_s = self._next_due_s(time_s)
+        self.standing.due_s = next_due_s(self.sensors, self.detectors, time_s)
         self.standing.sensor = self.sensors[0].profile.name
 
     def take(self, sensor: Sensor, time_s: float, distance_m: float, late: bool) -> None:
@@ -148,7 +149,7 @@ class Zone:
                 guards.hold_what_was_lost(sensor, time_s, self._stop_m + self._braking_m(time_s))
         if standing.p_upper > self._stop_risk:
             guards.hold_what_stopped_the_filter(self.sensors, time_s, stop_m)
-        if track and profile.blind_reads_m > stop_m:
+        if profile.blind_reads_m > stop_m and track:
             lookout.mind_blind_zone(track, period_s, profile)
         if lookout.blind and not late:
             if time_s - lookout.blind_s >= profile.release_s:
@@ -164,7 +165,7 @@ class Zone:
     def decide(self, time_s: float, may_go: bool, boot: str, seq: int) -> Decision:
         """The decision now. Only with `may_go` can it turn from STOP to GO."""
         standing = self.standing
-        deadline_s, guarded = INF, standing.shut
+        deadline_s, guarded = inf, standing.shut
         for sensor in self.sensors:
             pulse, lookout = sensor.pulse, sensor.lookout
             if pulse.deadline_s < deadline_s:
@@ -181,9 +182,13 @@ class Zone:
             go = standing.p_upper <= self._stop_risk
         else:
             go = may_go and standing.p_upper < self._go_risk and all(s.lookout.close_gap >= SOON for s in self.sensors)
-        standing.reason, standing.sensor = ("clear", None) if go else self._why(time_s)
+        if go or standing.shut:
+            standing.reason, standing.sensor = "clear" if go else "shutdown", None
+        else:
+            blocked = standing.p_lower > self._stop_risk
+            standing.reason, standing.sensor = why(self.sensors, self.detectors, time_s, blocked)
         standing.time_s = time_s
-        standing.due_s = deadline_s if time_s < deadline_s else self._next_due_s(time_s)
+        standing.due_s = deadline_s if time_s < deadline_s else next_due_s(self.sensors, self.detectors, time_s)
         return Decision(
             go,
             standing.reason,
@@ -194,7 +199,7 @@ class Zone:
             self.name,
             standing.sensor,
             time_s,
-            ((deadline_s - time_s) * 1e6 // 1 / 1e6 or 1e-6) if go else 0.0,
+            (floor((deadline_s - time_s) * 1e6) or 1) / 1e6 if go else 0.0,
             boot,
             seq,
             (self._safe_m_s(self.odometer) if go else 0.0) if self.odometer else None,
@@ -218,27 +223,31 @@ class Zone:
         """Step the filter, at the stop distance now in force."""
         standing, odometer = self.standing, self.odometer
         step_s, standing.weighed_s = time_s - standing.weighed_s, time_s
-        if not 0 <= step_s <= self._forget_s:
+        if not 0.0 <= step_s <= self._forget_s:
             self.filter.forget()
             step_s = 0.0
-        own_m_s = odometer.closing_at(time_s) if odometer else 0.0
-        lead_m = 0.0  # a reading is a period old by the time the next one comes
-        for each in self.sensors:
+        own_m_s = braking_m = lead_m = 0.0
+        if odometer is not None:
+            own_m_s = odometer.closing_at(time_s)
+            braking_m = odometer.stopping_m(own_m_s)
+        for each in self.sensors:  # a reading is a period old by the time the next one comes
             track = each.lookout.track
-            if track and track.closing_m_s > 0 and each.lookout.misses < SOON:
-                closing_m_s = track.closing_m_s - max(own_m_s, 0.0)
-                lead_m = max(lead_m, closing_m_s * max(each.pulse.period_s, MIN_LEAD_S))
-        stop_m = self._stop_m + lead_m + self._braking_m(time_s) if odometer or lead_m else self._stop_m
-        standing.stop_m = stop_m = stop_m if stop_m == self._stop_m else math.ceil(stop_m * 1e4) / 1e4
+            if track is not None and track.closing_m_s > 0.0 and each.lookout.misses < SOON:
+                period_s, closing_m_s = each.pulse.period_s, track.closing_m_s - (own_m_s if own_m_s > 0.0 else 0.0)
+                ahead_m = closing_m_s * (period_s if period_s > MIN_LEAD_S else MIN_LEAD_S)
+                if ahead_m > lead_m:
+                    lead_m = ahead_m
+        stop_m = ceil((self._stop_m + lead_m + braking_m) * 1e4) / 1e4 if lead_m + braking_m > 0.0 else self._stop_m
+        standing.stop_m = stop_m
 
         lower, upper, cell = self.filter.update(sensor.index, outcome, step_s, own_m_s * step_s, stop_m)
-        standing.p_lower, standing.p_upper = lower * 1e6 // 1 / 1e6, -(-upper * 1e6 // 1) / 1e6
+        standing.p_lower, standing.p_upper = floor(lower * 1e6) / 1e6, ceil(upper * 1e6) / 1e6
         if cell == len(self._centres_m):
             standing.distance_m = None
             return
-        centre_m, reach_m = self._centres_m[cell], self._widths_m[cell] + 2 * noise_m
+        centre_m, reach_m = self._centres_m[cell], self._widths_m[cell] + 2.0 * noise_m
         if -reach_m < distance_m - centre_m < reach_m:  # the reading is finer than its cell
-            standing.distance_m = (distance_m * 1e4 + 0.5) // 1 / 1e4
+            standing.distance_m = floor(distance_m * 1e4 + 0.5) / 1e4
         elif standing.distance_m is None or abs(standing.distance_m - centre_m) > reach_m:
             standing.distance_m = round(centre_m, 4)
 
@@ -255,41 +264,8 @@ class Zone:
             self.filter.forget()
             self.standing.p_lower, self.standing.p_upper, self.standing.distance_m = 0.0, 1.0, None
 
-    def _why(self, time_s: float) -> tuple[Reason, str | None]:
-        """The first reason for a STOP, and who is behind it."""
-        standing = self.standing
-        if standing.shut:
-            return "shutdown", None
-        causes: list[tuple[Reason, str | None]] = []
-        holder = None
-        for sensor in self.sensors:
-            pulse, lookout, name = sensor.pulse, sensor.lookout, sensor.profile.name
-            if time_s >= pulse.deadline_s:
-                causes.append(("stale" if time_s >= pulse.heard_s + sensor.profile.timeout_s else "sensor_fault", name))
-            elif pulse.fresh < READINGS_TO_START:
-                causes.append(("starting", name))
-            elif lookout.blind:
-                causes.append(("blind", name))
-            elif lookout.holding:
-                holder = holder or name
-                if lookout.disagrees and lookout.close_gap < SOON:
-                    causes.append(("disagreement", name))
-        if self.detectors and (verdict := self.detectors.verdict(time_s)):
-            causes.append(verdict)
-        if causes:
-            return min(causes, key=lambda cause: REASONS.index(cause[0]))
-        return "blocked" if standing.p_lower > self._stop_risk else "unsure", holder
-
     def _distance_at_stop_m(self) -> float | None:
         standing = self.standing
         if standing.reason == "disagreement":  # the filter may have sided with the other sensor
             return next(round(s.lookout.close_m, 4) for s in self.sensors if s.profile.name == standing.sensor)
         return standing.distance_m
-
-    def _next_due_s(self, time_s: float) -> float:
-        times_s = [s.pulse.deadline_s for s in self.sensors] + [
-            s.pulse.heard_s + s.profile.timeout_s for s in self.sensors
-        ]
-        if self.detectors:
-            times_s += [*self.detectors.state.fault_s.values(), *self.detectors.state.stale_s.values()]
-        return min((due_s for due_s in times_s if due_s > time_s), default=INF)

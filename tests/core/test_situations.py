@@ -6,7 +6,8 @@ import pytest
 
 from tests.core.drive import COMBINATIONS, INVALID, NO_TARGET, TOO_CLOSE, Drive, changes, pipeline
 
-STREAMS = [(20, 0.0, 0.0), (10, 0.0, 0.0), (200, 0.0, 0.0), (10, 0.2, 0.008), (20, 0.3, 0.01), (50, 0.4, 0.015), (200, 0.4, 0.01)]  # fmt: skip
+STREAMS = [(20, 0.0, 0.0), (10, 0.0, 0.0), (200, 0.0, 0.0)]  # rate, jitter, noise
+STREAMS += [(10, 0.2, 0.008), (20, 0.3, 0.01), (50, 0.4, 0.015), (200, 0.4, 0.01)]
 
 
 @pytest.fixture(params=COMBINATIONS)
