@@ -1,0 +1,1 @@
+"""The node against its rivals, on simulated hours with ground truth."""
