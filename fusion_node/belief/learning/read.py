@@ -122,24 +122,19 @@ def _read(source: tables.Table, readers: dict[int, _Cells], weighed: int | None)
     texts_of = operator.itemgetter(*readers, min(readers))
     codes, weights = array("i"), array("d")
     places: dict[tuple[str, ...], int] = {}
+    rest = [at for at in range(1, width) if at != weighed]
     remarks: dict[str, int] = {}  # words that stand alone in a row, and their line
     for row in source.rows:
         try:
-            if width > 1 and (not row[1] or weighed == 1) and _stands_alone(row, weighed):
-                if _NO_ROW.match(row[0]):
+            place = places.get(texts := texts_of(row))
+            if place is None or len(row) > width or not any(texts):  # else its like has passed these tests
+                alone = bool(rest) and not row[rest[0]].strip() and not any(row[at].strip() for at in rest)
+                if _is_no_observation(row, source.header, alone):
                     continue
-                if 0 in readers and not readers[0].declared and _PROSE.search(row[0]):
+                if alone and 0 in readers and not readers[0].declared and _PROSE.search(row[0]):
                     remarks.setdefault(row[0], source.line)
-            if len(row) > width:
-                raise InputError("more cells than the header has; write a set of values as a|b")
-            if row[0].startswith("<badly quoted"):
-                raise InputError(row[0].strip("<>"))
-            if row == source.header:  # as where two logs were joined
-                continue
-            if "---" in row[width // 2] and not "".join(row).strip("-: "):  # the line under a Markdown header
-                continue
             weight = 1.0 if weighed is None else _weight(source, row[weighed])
-            if (place := places.get(texts := texts_of(row))) is not None:
+            if place is not None:
                 weights[place] += weight
                 continue
             if len(places) == REMEMBERED_ROWS:
@@ -164,9 +159,16 @@ def _read(source: tables.Table, readers: dict[int, _Cells], weighed: int | None)
     return rows[counted], np.array(weights)[counted]
 
 
-def _stands_alone(row: list[str], weighed: int | None) -> bool:
-    """Whether the row has nothing but its first cell and a weight."""
-    return not any(cell.strip() for place, cell in enumerate(row) if place and place != weighed)
+def _is_no_observation(row: list[str], header: list[str], alone: bool) -> bool:
+    """`alone` says that the row has nothing but its first cell and a weight. InputError for a broken row."""
+    if alone and _NO_ROW.match(row[0]):
+        return True
+    if len(row) > len(header):
+        raise InputError("more cells than the header has; write a set of values as a|b")
+    if row[0].startswith("<badly quoted"):
+        raise InputError(row[0].strip("<>"))
+    # The header comes again where two logs were joined, and Markdown rules a line under it.
+    return row == header or ("---" in row[len(row) // 2] and not "".join(row).strip("-: "))
 
 
 def _weight(source: tables.Table, text: str) -> float:
