@@ -15,15 +15,17 @@ app = typer.Typer(
 
 Ppv = Annotated[str | None, typer.Option(metavar="CHANCE", help="The share of the classifier's yeses that are right.")]
 Npv = Annotated[str | None, typer.Option(metavar="CHANCE", help="The share of its noes that are right.")]
-Tp = Annotated[int | None, typer.Option(help="True positives. Four counts stand in for --ppv and --npv.")]
-Fp = Annotated[int | None, typer.Option(help="False positives.")]
-Tn = Annotated[int | None, typer.Option(help="True negatives.")]
-Fn = Annotated[int | None, typer.Option(help="False negatives.")]
+Tp = Annotated[int | None, typer.Option(metavar="N", help="True positives. Four counts stand in for --ppv and --npv.")]
+Fp = Annotated[int | None, typer.Option(metavar="N", help="False positives.")]
+Tn = Annotated[int | None, typer.Option(metavar="N", help="True negatives.")]
+Fn = Annotated[int | None, typer.Option(metavar="N", help="False negatives.")]
 
 
 @app.command()
 def decide(
-    scores: Annotated[list[str] | None, typer.Argument(help="Scores from 0 to 1: each a probability of yes.")] = None,
+    scores: Annotated[
+        list[str] | None, typer.Argument(metavar="[SCORE]...", help="Scores from 0 to 1: each a probability of yes.")
+    ] = None,
     ppv: Ppv = None,
     npv: Npv = None,
     tp: Tp = None,
@@ -59,7 +61,7 @@ def decide(
 
 @app.command()
 def explore(
-    out: Annotated[Path, typer.Option(help="The page to write.")] = Path("belief.html"),
+    out: Annotated[Path, typer.Option(metavar="FILE.html", help="The page to write.")] = Path("belief.html"),
     score: Annotated[str, typer.Option(metavar="CHANCE", help="Where the score's slider starts.")] = "0.7",
     ppv: Ppv = None,
     npv: Npv = None,

@@ -45,24 +45,38 @@ Json = Annotated[bool, typer.Option("--json", help="Print one line of JSON.")]
 
 @app.command()
 def learn(
-    table: Annotated[Path, typer.Argument(help="CSV or xlsx. A cell lists values as a|b; an empty one is not known.")],
+    table: Annotated[
+        Path,
+        typer.Argument(metavar="TABLE", help="CSV or xlsx. A cell lists values as a|b; an empty one is not known."),
+    ],
     target: Annotated[str, typer.Option(metavar="COLUMN", help="What the model is to tell.")],
     out: Annotated[Path, typer.Option(metavar="MODEL", help="The model file to write, as JSON.")],
     rule: Annotated[
         Rule,
         typer.Option(
+            "--rule",
+            metavar="RULE",
             case_sensitive=False,
-            help="exact keeps all the table's belief. The others fit a Cano conditional: bounded and safe stay correct "
-            "under evidence; cover, the paper's rule, can overclaim.",
+            help="What to fit: exact keeps all the table's belief. The others are Cano conditionals: bounded and safe "
+            "stay correct under evidence; cover, the paper's rule, can overclaim.",
         ),
     ] = Rule.exact,
-    method: Annotated[Method, typer.Option(case_sensitive=False, help="How to fit cover and safe.")] = Method.lp,
-    time_limit: Annotated[float, typer.Option(metavar="SECONDS", help="Then keep the best fit so far.")] = 30.0,
+    method: Annotated[
+        Method,
+        typer.Option(
+            "--method", metavar="METHOD", case_sensitive=False, help="How to fit cover and safe: lp or greedy."
+        ),
+    ] = Method.lp,
+    time_limit: Annotated[
+        float, typer.Option(metavar="SECONDS", help="After this long, keep the best fit so far.")
+    ] = 30.0,
     observe: Annotated[
         list[str] | None,
         typer.Option(metavar="COLUMN", help="A column that queries may give. Repeatable. By default all the others."),
     ] = None,
-    ignore: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Leave out. Repeatable.")] = None,
+    ignore: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="A column to leave out. Repeatable.")
+    ] = None,
     edge: Annotated[
         list[str] | None, typer.Option(metavar="PARENT:CHILD", help="An edge of a polytree to reason over. Repeatable.")
     ] = None,
@@ -112,7 +126,8 @@ def learn(
 def query(
     source: Annotated[Path, typer.Argument(metavar="MODEL|TABLE", help="A model from `belief learn`, or a table.")],
     given: Annotated[
-        list[str] | None, typer.Argument(metavar="[NAME=VALUE]...", help="As in bumper=true 'floor=carpet|tile'.")
+        list[str] | None,
+        typer.Argument(metavar="[NAME=VALUE]...", help="What was observed, as in bumper=true 'floor=carpet|tile'."),
     ] = None,
     target: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="What to ask about. A model has its own.")

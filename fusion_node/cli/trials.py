@@ -18,10 +18,10 @@ app = typer.Typer()
 
 Scenarios = Annotated[
     list[str] | None,
-    typer.Argument(metavar="SCENARIO...", help="Files, shipped names, or `all`. With none, lists the shipped ones."),
+    typer.Argument(metavar="[SCENARIO]...", help="Files, shipped names, or `all`. With none, lists the shipped ones."),
 ]
 Config = Annotated[Path | None, typer.Option(metavar="FILE", help="Your node's settings, in place of the scenario's.")]
-Combination = Annotated[str | None, typer.Option(metavar="C", help="same-mapping or per-toss.")]
+Combination = Annotated[str | None, typer.Option(metavar="C", help="How readings add up: same-mapping or per-toss.")]
 Seed = Annotated[int, typer.Option(metavar="N", min=0, max=2**53, help="The same seed gives the same noise.")]
 Junit = Annotated[Path | None, typer.Option(metavar="FILE", help="Write JUnit XML, with a case per expectation.")]
 Json = Annotated[bool, typer.Option("--json", help="Print a JSON line per scenario.")]
@@ -39,7 +39,9 @@ def sim(
     report: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Write the run as a page.")] = None,
     junit: Junit = None,
     json: Json = False,
-    workers: Annotated[int | None, typer.Option(metavar="N", min=1, max=1024, help="[default: one per core]")] = None,
+    workers: Annotated[
+        int | None, typer.Option(metavar="N", min=1, max=1024, help="Processes to use. By default one per core.")
+    ] = None,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
 ) -> None:
     """Run scenarios on virtual time, and check their expectations."""
