@@ -9,8 +9,9 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
 from contextlib import contextmanager
+from importlib.metadata import PackageNotFoundError, version
 from typing import TypeVar
 
 from fusion_node.errors import InputError
@@ -18,6 +19,7 @@ from fusion_node.errors import InputError
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
+DISTRIBUTION = "fusion-node"
 CONNECT_TIMEOUT_S = 5
 WORKER_TIMEOUT_S = 30
 
@@ -54,6 +56,8 @@ def _local(workers: int) -> Iterator[Executor]:
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context(method), initializer=_end_with_parent)
     try:
         yield pool
+    except BrokenExecutor:
+        raise InputError("a worker was killed, perhaps for want of memory; try fewer --workers") from None
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -75,7 +79,7 @@ def _cluster(scheduler: str) -> Iterator[Executor]:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError("--scheduler needs Dask: pip install 'fusion-node[dask]'") from None
+        raise InputError("--scheduler needs Dask: pip install distributed") from None
     try:
         client = Client(scheduler, timeout=CONNECT_TIMEOUT_S, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:
@@ -85,4 +89,10 @@ def _cluster(scheduler: str) -> Iterator[Executor]:
             client.wait_for_workers(1, timeout=WORKER_TIMEOUT_S)
         except TimeoutError:
             raise InputError(f"--scheduler {scheduler}: no worker joined it within {WORKER_TIMEOUT_S} s") from None
+        try:
+            releases = {*client.run(version, DISTRIBUTION).values(), client.run_on_scheduler(version, DISTRIBUTION)}  # type: ignore[no-untyped-call]
+        except PackageNotFoundError:
+            releases = set()
+        if releases != {ours := version(DISTRIBUTION)}:  # another release could give other figures
+            raise InputError(f"--scheduler {scheduler}: it and each of its workers need {DISTRIBUTION} {ours}")
         yield client.get_executor(pure=False)  # type: ignore[no-untyped-call]

@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+from fusion_node import executor
 from fusion_node.errors import InputError
 from fusion_node.executor import run_all
 from fusion_node.settings import load_model
@@ -17,7 +18,12 @@ def test_workers_keep_the_order_and_pass_on_input_errors():
         run_all(load_model, ["generic", "nonesuch"], workers=2)
 
 
-def test_a_dask_cluster_and_two_workers_give_the_figures_of_one_process(cli):
+def test_a_worker_that_dies_is_reported():
+    with pytest.raises(InputError, match="a worker was killed"):
+        run_all(os._exit, [1, 1], workers=2)
+
+
+def test_a_dask_cluster_and_two_workers_give_the_figures_of_one_process(cli, monkeypatch):
     distributed = pytest.importorskip("distributed")
     command = "sim", "crosstalk", "--runs", 20, "--json"
     alone = cli(*command, "--workers", 1).stdout
@@ -27,3 +33,7 @@ def test_a_dask_cluster_and_two_workers_give_the_figures_of_one_process(cli):
     with distributed.LocalCluster(n_workers=2, threads_per_worker=1, scheduler_port=0, **loopback) as cluster:
         assert cli(*command, "--scheduler", cluster.scheduler_address).stdout == alone
         assert cluster.scheduler.n_tasks == 20
+
+        monkeypatch.setattr(executor, "version", lambda _: str(os.getpid()))  # each process has its own release
+        with pytest.raises(InputError, match="each of its workers need fusion-node"):
+            run_all(abs, [1], scheduler=cluster.scheduler_address)
