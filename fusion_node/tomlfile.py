@@ -14,6 +14,14 @@ T = TypeVar("T")
 
 MAX_BYTES = 16_000_000
 
+# By how tomllib's messages start. The line itself is never quoted, since it may hold a password.
+_HINTS = {
+    ("Invalid value", "Expected newline"): (
+        'write values as 0.5 (a point, no unit), "text" (straight quotes) or true, with plain spaces around them'
+    ),
+    ("Invalid statement", "Expected '='"): "each line must be key = value, a [table] or a # comment",
+}
+
 
 def read_toml(path: Path, kind: type[T]) -> T:
     """Read `path` as a `kind`. Unknown keys are errors, as is a ValueError from a struct's `__post_init__`."""
@@ -30,8 +38,7 @@ def read_toml(path: Path, kind: type[T]) -> T:
     except UnicodeDecodeError:
         raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
-        in_a_value = str(error).startswith(("Invalid value", "Expected newline"))
-        hint = '; write values as 0.5 (a point, no unit), "text" (in straight quotes), true or false' * in_a_value
+        hint = next((f"; {hint}" for starts, hint in _HINTS.items() if str(error).startswith(starts)), "")
         raise InputError(f"{path}: {error}{hint}") from None
     except RecursionError:
         raise InputError(f"{path}: nested too deeply") from None
@@ -48,6 +55,8 @@ def _check(value: Any, info: inspect.Type, place: str) -> None:
     if isinstance(value, float) and math.isnan(value):
         raise InputError(f"{at}nan is not a number")
     if isinstance(info, inspect.LiteralType) and value not in info.values:
+        if str(value) in map(str, info.values):
+            raise InputError(f"{at}write {value} {'without' if isinstance(value, str) else 'in'} quotes")
         raise InputError(at + unknown("value", str(value), map(str, info.values)))
     if isinstance(info, inspect.ListType | inspect.VarTupleType) and isinstance(value, list):
         for index, item in enumerate(value):
@@ -67,5 +76,7 @@ def _check(value: Any, info: inspect.Type, place: str) -> None:
             msgspec.convert(value, info.cls)
         except msgspec.ValidationError as error:
             cause, _, key = str(error).partition(" - at `$")
+            if cause.endswith("got `str`") and ("`float" in cause or "`int" in cause):
+                cause += "; write a number with no quotes and no unit"
             where = (place + key.rstrip("`")).lstrip(".")
             raise InputError(f"{where}: {cause}" if where else cause) from None

@@ -36,16 +36,21 @@ def wheel(tmp_path_factory):
     return next(folder.glob("*.whl"))
 
 
-@pytest.fixture(scope="module", params=["wheel", "git"])
+@pytest.fixture(scope="module")
+def git_url(tmp_path_factory):
+    """A new repository that holds this folder as it is now, less what git ignores."""
+    folder = tmp_path_factory.mktemp("repository")
+    git = [program("git"), "-c", "user.name=test", "-c", "user.email=test@localhost", "-c", "commit.gpgsign=false"]
+    succeed(*git, "init", "--bare", folder)
+    for step in (["add", "--all"], ["commit", "--no-verify", "--message", "All"]):
+        succeed(*git, f"--git-dir={folder}", f"--work-tree={ROOT}", *step, cwd=ROOT)
+    return f"git+{folder.as_uri()}"
+
+
+@pytest.fixture(scope="module", params=["wheel", "git_url"])
 def home(request, tmp_path_factory):
     """A virtual environment with the product installed."""
-    if request.param == "wheel":
-        source = request.getfixturevalue("wheel")
-    elif (ROOT / ".git").exists() and program("git"):
-        source = f"git+{ROOT.as_uri()}"
-    else:
-        pytest.skip("this is not a git checkout")
-    home = tmp_path_factory.mktemp("installed")
+    source, home = request.getfixturevalue(request.param), tmp_path_factory.mktemp("installed")
     venv.create(home, symlinks=True)
     (next(home.glob("lib/*/site-packages")) / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     succeed(home / "bin/python", "-m", "pip", "install", *OFFLINE, "--ignore-installed", source, cwd=home)
