@@ -3,13 +3,13 @@
 Bytes carry no arrival time, but they cannot be older than the last moment at which the port was seen empty. So every
 port is looked at twenty times a second, however slow its sensor, and readings are `late` when that moment is too long
 ago. They stay late until the backlog has drained, since more of it may wait in the kernel, an adapter or the network.
+Whatever ends a sensor's silence is taken for the start of a backlog too.
 """
 
 import asyncio
 import itertools
 import os
 import threading
-from collections import Counter
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
@@ -18,6 +18,7 @@ from typing import ClassVar, TypeVar
 
 from fusion_drivers.codec import Codec
 from fusion_drivers.device import Device, PortError, is_replaced, open_device
+from fusion_drivers.pace import Pace
 from fusion_drivers.reading import Reading
 
 T = TypeVar("T")
@@ -26,10 +27,10 @@ OnReadings = Callable[[str, list[Reading], bool], None]
 LOOK_S = 0.05
 LATE_S = 0.12  # bytes that may have waited longer are late
 SETTLE_S = 0.05  # a backlog is over once the port has run at a live pace for this long
-SILENCE_S = 0.3  # a burst of more than BURST readings after this much silence was held up on its way here
+SILENCE_S = 0.3  # for a sensor whose timeout is not given
 BURST = 3
 BEHIND_S = 3.0
-BEHIND = "readings keep arriving late: in bursts, faster than `baud` allows, or faster than they can be handled"
+BEHIND = "readings keep arriving late: faster than `baud` allows, or faster than they can be handled"
 REOPEN_S = 0.25
 READ_BYTES = 4096
 FULL_BYTES = 4000  # a terminal hands over a little under 4096 bytes, however many wait
@@ -42,9 +43,15 @@ class SerialLink:
     """
 
     def __init__(
-        self, port: str, codecs: Mapping[str, Codec], on_readings: OnReadings, baud: int | None = None
+        self,
+        port: str,
+        codecs: Mapping[str, Codec],
+        on_readings: OnReadings,
+        baud: int | None = None,
+        timeouts_s: Mapping[str, float] | None = None,
     ) -> None:
         self.port, self.codecs = port, codecs
+        self.paces = {sensor: Pace(timeouts_s[sensor] if timeouts_s else SILENCE_S) for sensor in codecs}
         self.baud = baud or next(iter(codecs.values())).baud
         self.problem: str | None = None  # why the port gives no fresh readings
         self.is_open = False
@@ -86,8 +93,9 @@ class _Connection:
         self._answered: set[str] = set()
         # Half as much again as the wire can carry. USB and sockets ignore the baud, hence the floor.
         self._live_bytes = 1.5 * SETTLE_S * max(link.baud, 230400) / 10
-        self._empty_s = self._heard_s = self._woke_s = self._fresh_s = monotonic()
-        self._burst: Counter[str] = Counter()  # readings since a silence ended, at _woke_s
+        self._empty_s = self._heard_s = self._fresh_s = monotonic()
+        for pace in link.paces.values():
+            pace.heard_s = self._heard_s
         self._settle(self._empty_s + SETTLE_S)  # an adapter or a bridge may have kept bytes from before
 
     async def until_lost(self) -> str:
@@ -135,21 +143,18 @@ class _Connection:
     def _deliver(self, data: bytes, before_s: float) -> None:
         settling = self._is_settling(len(data), before_s)
         backlog = len(data) >= FULL_BYTES or self._settling_bytes > self._live_bytes
-        if before_s - self._heard_s > SILENCE_S:
-            self._woke_s, self._burst = before_s, Counter()
+        woke = False
         for sensor, codec in self._codecs.items():
             readings = codec.feed(data)
-            held_up = False
-            if before_s - self._woke_s < SETTLE_S:
-                self._burst[sensor] += len(readings)
-                held_up = self._burst[sensor] > BURST
-            backlog = backlog or held_up or monotonic() - self._empty_s > LATE_S
+            backlog = backlog or monotonic() - self._empty_s > LATE_S
             if readings:
+                held_up = self._link.paces[sensor].wakes(before_s)
+                woke = woke or held_up
                 self._answered.add(sensor)
-                self._on_readings(sensor, readings, settling or backlog)
-        if backlog:
+                self._on_readings(sensor, readings, settling or backlog or held_up)
+        if backlog or woke:
             self._settle(monotonic())  # from now, as handling a backlog may itself take longer than SETTLE_S
-        elif not settling:
+        if not backlog and not settling:
             self._fresh_s = before_s
 
     def _settle(self, from_s: float) -> None:

@@ -3,12 +3,14 @@
 - The unit must be set. A printed unit that contradicts it makes the reading invalid.
 - 0 and negative numbers are too close, unless listed in `no_target`. Many sketches print 0 for no echo, but others
   print it on contact, and only one of the two mistakes lets a robot drive on.
-- Without `label` or `field`, a value is read only if it is plainly the port's one distance.
+- Without `label` or `field`, a value is read only if it carries the sensor's name, or is plainly the port's one
+  distance.
 """
 
 import math
 import re
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from fusion_drivers.codec import Poll, SoleSource
@@ -61,6 +63,7 @@ class Text(LineCodec):
         self.model, self.min_m, self.max_m = sketch.model, sketch.min_m, sketch.max_m
         self.unit, self._position = unit, field
         self._label = None if label is None else split_label(label)[0]
+        self._names, self._other_names = set[str](), set[str]()
         self._prefix = f"{label.strip(' :=')}:" if label else "0," * ((field or 1) - 1)
         if label and [found.label for found in parse_line(f"{self._prefix}1".encode())] != [self._label]:
             raise ValueError(f"label {label!r} must start with a letter, and hold only ASCII letters, digits, _ and -")
@@ -68,14 +71,22 @@ class Text(LineCodec):
         self._codes = {TIMEOUT_CODE: INVALID, invalid: INVALID} | dict.fromkeys(no_target, NO_TARGET)
         self._set_poll(poll, b"\n")
 
+    def introduce(self, names: Iterable[str], others: Iterable[str]) -> None:
+        """Tell it what its sensor and the others on the port are called, in case the sketch uses those as labels."""
+        self._names = {split_label(name)[0] for name in names} - {""}
+        self._other_names = {split_label(name)[0] for name in others} - self._names - {""}
+
     def reset(self) -> None:
         super().reset()
+        self._named: deque[str | None] = deque(maxlen=32)  # which of our names each recent line had
+        self._nans = 0  # bare ones in a row
         self._source = SoleSource()
         self._others = 0  # lines in a row without our label
 
     def decode(self, line: bytes) -> Reading | None:
-        # A bare nan is a sketch's failed arithmetic. It says nothing, not even which sensor it is about.
-        fields = () if line.strip().lower() == b"nan" else parse_line(line)
+        # One bare nan may be any of a sketch's sums gone wrong. A run of them is the sensor failing.
+        self._nans = self._nans + 1 if line.strip().lower() == b"nan" else 0
+        fields = () if self._nans == 1 else parse_line(line)
         if not fields:
             printable = line.isascii() and line.decode().isprintable()
             self.unreadable(f"no distance can be read in lines like {_quote(line)}" if printable else UNREADABLE)
@@ -92,8 +103,12 @@ class Text(LineCodec):
         if len(fields) > 1 and is_row_of_numbers(line, fields):
             self.unreadable(f"lines like {_quote(line)} hold a decimal comma, or several numbers (set options.field)")
             return None
+        if self._label is None and self._names:
+            self._named.append(name := next((field.label for field in fields if field.label in self._names), None))
+            if name and self._named.count(name) >= SoleSource.RECURS:  # so it is no banner
+                self._label = name
         if self._label is None:
-            mine = [field for field in fields if looks_like_distance(field)]
+            mine = [field for field in fields if looks_like_distance(field) and field.label not in self._other_names]
         else:
             mine = [field for field in fields if field.label == self._label]
             self._others = 0 if mine else self._others + 1

@@ -5,6 +5,8 @@ import math
 from typing import Any
 
 from fusion_drivers import METRES_PER
+from fusion_drivers.pace import Pace
+from fusion_drivers.text import TIMEOUT_CODE
 from fusion_node.belief.learning.cells import observation
 from fusion_node.core.detectors import Detectors
 from fusion_node.core.events import Event, Observation
@@ -23,14 +25,13 @@ class Feed:
         self.name, self.topic = name, topic
         self.errors = 0
         self.problem: str | None = f"nothing yet on topic {topic}"
-        self._timeout_s = timeout_s
-        self._heard_s = math.inf
+        self.pace = Pace(timeout_s)
         self._burst_until_s = -math.inf
 
     def take(self, payload: bytes, now_s: float, late: bool) -> Event | None:
-        if now_s - self._heard_s > self._timeout_s:
+        if self.pace.wakes(now_s):
             self._burst_until_s = now_s + BURST_S
-        self._heard_s, self.problem = now_s, None
+        self.problem = None
         try:
             return self._event(_parse(payload), now_s, late or now_s < self._burst_until_s)
         except (ValueError, OverflowError) as error:
@@ -49,6 +50,7 @@ class SensorFeed(Feed):
     def __init__(self, name: str, topic: str, timeout_s: float, sensor: Sensor) -> None:
         super().__init__(name, topic, timeout_s)
         self._sensor = sensor
+        self._codes = {TIMEOUT_CODE: math.nan} | dict.fromkeys(sensor.no_target, math.inf)
         chosen = sensor.column or sensor.label
         self._keys = (chosen,) if chosen else (name, "distance_m", "distance", "range", *PLAIN_KEYS)
 
@@ -57,7 +59,7 @@ class SensorFeed(Feed):
         unit = "m" if key == "distance_m" else self._sensor.unit
         if unit is None:
             raise ValueError('set the sensor\'s unit, or send {"distance_m": ...}')
-        distance_m = math.inf if value in self._sensor.no_target else value * METRES_PER[unit]
+        distance_m = self._codes.get(value, value * METRES_PER[unit])
         return Event(now_s, "late" if late else "reading", self.name, distance_m)
 
 

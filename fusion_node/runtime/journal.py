@@ -1,10 +1,10 @@
 """The node's log: one line for each change of a zone's state, and one when a problem comes or goes."""
 
 import logging
+import re
+from collections.abc import Callable
 
-from fusion_node.core.explain import explain
 from fusion_node.messages import Decision
-from fusion_node.settings import Setup
 
 log = logging.getLogger("fusion_node")
 
@@ -12,10 +12,10 @@ PROBLEM_LINGERS_S = 3.0  # so that one that comes and goes is logged once
 
 
 class Journal:
-    def __init__(self, setup: Setup) -> None:
-        self._setup = setup
+    def __init__(self, explain: Callable[[Decision], str]) -> None:
+        self.explain = explain
         self._states: dict[str, Decision] = {}
-        self._problems: dict[str, float] = {}  # and when each was last seen
+        self._problems: dict[tuple[str, str], tuple[str, float]] = {}  # as first worded, and when last seen
 
     def decision(self, decision: Decision) -> None:
         before = self._states.get(decision.zone)
@@ -28,14 +28,16 @@ class Journal:
             ):
                 return
         self._states[decision.zone] = decision
-        log.info("%s", explain(decision, self._setup))
+        log.info("%s", self.explain(decision))
 
     def problems(self, problems: list[str], now_s: float) -> None:
         for problem in problems:
-            if problem not in self._problems:
+            who, _, what = problem.partition(": ")
+            key = who, re.sub(r"[\d.-]+", "", what)  # the figures that it quotes may change every time
+            if key not in self._problems:
                 log.warning("warning: %s", problem)
-            self._problems[problem] = now_s
-        for problem, seen_s in list(self._problems.items()):
+            self._problems[key] = self._problems.get(key, (problem,))[0], now_s
+        for key, (problem, seen_s) in list(self._problems.items()):
             if now_s - seen_s > PROBLEM_LINGERS_S:
-                del self._problems[problem]
+                del self._problems[key]
                 log.info("no longer: %s", problem)

@@ -19,6 +19,7 @@ from msgspec.structs import replace
 from fusion_drivers import Reading
 from fusion_drivers.port import in_thread
 from fusion_node.core.events import Event, Kind
+from fusion_node.core.explain import explain
 from fusion_node.messages import Decision, Reason
 from fusion_node.runtime import systemd
 from fusion_node.runtime.client import login
@@ -50,7 +51,7 @@ class Node:
         self._sources = Sources(setup, folder, self._on_readings)
         self._uplink = Uplink(settings, self.boot, self._sources.feeds, self._on_event, self._fail)
         self._publisher = self._uplink.publisher
-        self._journal = Journal(setup)
+        self._journal = Journal(lambda decision: explain(decision, setup))
         self._hash = settings_hash(setup)
         self._pipeline: Pipeline | None = None
         self._recorder: Recorder | None = None
@@ -95,7 +96,7 @@ class Node:
 
             self._recorder = Recorder(record, pipeline, self._folder)
             log.info("recording in %s", self._recorder.folder)
-        self._pipeline = pipeline
+        self._pipeline, self._journal.explain = pipeline, pipeline.explain
         self._on_event(Event(monotonic(), "tick"))  # starts the timeouts
         self._tasks += map(self._spawn, self._sources.scenarios)
         self._report(monotonic(), quietly=True)
@@ -219,7 +220,7 @@ class Node:
         if self._recorder and self._recorder.problem:
             problems.append(self._recorder.problem)
         if self._pipeline:
-            sensors, theirs = self._sources.report(self._pipeline.health())
+            sensors, theirs = self._sources.report(self._pipeline.health(), now_s)
             problems += [] if quietly else theirs
             zones = list(self._setup.settings.zones)
             self._uplink.announce(

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from fusion_drivers import Codec, Reading
 from fusion_drivers.port import SerialLink
+from fusion_drivers.text import Text
 from fusion_node.errors import InputError
 from fusion_node.runtime.feeds import Feed, SensorFeed, feeds_of
 from fusion_node.runtime.topics import SensorStatus
@@ -51,10 +52,11 @@ class Sources:
             if len(bauds) > 1:
                 raise InputError(f"sensors {' and '.join(names)} share port {port}, but not its baud")
             codecs = {name: codec_of(self._sensors[name]) for name in names}
-            try:
-                link = SerialLink(port, codecs, on_readings, baud=next(iter(bauds), None))
-            except ValueError as error:
-                raise InputError(f"sensors.{names[0]}.port: {error}") from None
+            for name, codec in codecs.items():
+                if isinstance(codec, Text):
+                    codec.introduce([name, self._sensors[name].column or name], others=names)
+            timeouts_s = {name: setup.timeout_s(name) for name in names}
+            link = SerialLink(port, codecs, on_readings, next(iter(bauds), None), timeouts_s)
             self.ports.append(link.run)
             self._wired |= {name: (link, codec) for name, codec in codecs.items()}
 
@@ -62,7 +64,7 @@ class Sources:
     def port_problems(self) -> list[str | None]:
         return [link.problem for link, _ in self._wired.values()]
 
-    def report(self, health: dict[str, "SensorHealth"]) -> tuple[dict[str, SensorStatus], list[str]]:
+    def report(self, health: dict[str, "SensorHealth"], now_s: float) -> tuple[dict[str, SensorStatus], list[str]]:
         """Each sensor's status, and everything that is wrong with a source, in words."""
         statuses = {
             name: SensorStatus(
@@ -78,12 +80,14 @@ class Sources:
         }
         problems = [NO_SPEED] if self._speed and not self._speed.topic else []
         for feed in (feed for feeds in self.feeds.values() for feed in feeds):
+            problem = feed.problem or feed.pace.advice(now_s)
             if isinstance(feed, SensorFeed):
-                statuses[feed.name].errors, statuses[feed.name].problem = feed.errors, feed.problem
-            elif feed.problem:
-                problems.append(f"{feed.name}: {feed.problem}")
+                statuses[feed.name].errors, statuses[feed.name].problem = feed.errors, problem
+            elif problem:
+                problems.append(f"{feed.name}: {problem}")
         for name, (link, codec) in self._wired.items():
-            statuses[name].errors, statuses[name].problem, statuses[name].hint = codec.errors, link.problem, codec.hint
+            statuses[name].errors, statuses[name].hint = codec.errors, codec.hint
+            statuses[name].problem = link.problem or link.paces[name].advice(now_s)
         for name, status in statuses.items():
             notes = [status.problem, status.hint, not status.fits and NO_FIT, status.frozen and FROZEN]
             problems += [f"{name}: {note}" for note in notes if note]

@@ -104,15 +104,39 @@ def test_backlog_that_arrives_in_small_pieces_is_all_late(plug):
             await reader.fresh(0.57)
 
 
-def test_a_sender_of_nothing_but_bursts_is_explained(plug, monkeypatch):
-    monkeypatch.setattr(port_module, "BEHIND_S", 0.5)
+def test_a_held_up_backlog_that_trickles_in_is_late_from_its_first_reading(plug, monkeypatch):
+    monkeypatch.setattr(port_module, "SETTLE_S", 0.4)  # however busy the test machine
+
+    @run
+    async def _():
+        async with Reader(plug.port).running() as reader:
+            await reader.settled()
+            await asyncio.sleep(0.5)
+            for count in range(1, 5):
+                plug.write(b"\r\n200\r\n")
+                await until(lambda: len(reader.seen) == count)  # noqa: B023
+            assert reader.seen == [(2, True)] * 4
+
+
+def test_a_sender_of_nothing_but_bursts_is_explained(plug):
     plug.stream(b"200\r\n" * 20, every_s=0.5)
 
     @run
     async def _():
         async with Reader(plug.port).running() as reader:
-            await until(lambda: "in bursts" in (reader.link.problem or ""))
-            plug.hush()
+            await until(lambda: "timeout_s" in (reader.link.paces["sonar"].advice(time.monotonic()) or ""))
+            assert reader.link.paces["sonar"].advice(time.monotonic() + 60) is None
+
+
+def test_a_port_that_stays_behind_is_explained(plug, monkeypatch):
+    monkeypatch.setattr(port_module, "BEHIND_S", 0.5)
+    plug.stream(b"200\r\n" * 400, every_s=0.002)
+
+    @run
+    async def _():
+        async with Reader(plug.port).running() as reader:
+            await until(lambda: "keep arriving late" in (reader.link.problem or ""))
+            await asyncio.to_thread(plug.hush)
             plug.stream(b"57\r\n")
             await until(lambda: reader.link.problem is None)
 
@@ -176,7 +200,7 @@ def test_boot_silence_garbage_and_a_split_line(plug, patient, monkeypatch):
             await asyncio.sleep(0.4)
             plug.write(b"3\r\n")
             await reader.fresh(1.23)
-            assert (reader.seen, len(opened)) == ([(0.57, False), (1.23, False)], 1)
+            assert (reader.seen, len(opened)) == ([(0.57, True), (1.23, False)], 1)
 
 
 def test_missing_at_start_then_plugged_unplugged_and_replugged(plug):

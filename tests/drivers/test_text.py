@@ -40,7 +40,7 @@ def test_ways_to_print_one_distance(line):
     [
         *["ready v2", "HC-SR04 test", "Version 2", "Baud: 9600", "status: 255", "Error: 500", "Temp: 23 C", "\0\0433"],
         *["rst:0x1 (POWERON_RESET),boot:0x13", "load:0x3fff0030,len:1184", "ets Jun  8 2016 00:22:57", "192.168.1.20"],
-        *["1_0", "1e3", "0x59", "12-3", "1.2.3", "١٢٣", "nan", "Distance: 7170 us", "Distance (us): 7170", "9" * 300],
+        *["1_0", "1e3", "0x59", "12-3", "1.2.3", "١٢٣", "Distance: 7170 us", "Distance (us): 7170", "9" * 300],
         *["0,55 cm", "Distance: 12,5", "1 234 cm", "4000,123", "front:12,rear:300"],
     ],
 )
@@ -52,6 +52,25 @@ def test_what_is_no_distance_never_becomes_one_and_earns_a_hint(line):
 
 def test_a_banner_with_a_length_is_no_reading_and_costs_little():
     assert read(text(), "Max range: 400 cm", "57", "57", "57") == [0.57, 0.57]
+
+
+def test_a_run_of_bare_nans_is_a_failed_sensor_but_one_is_nothing():
+    assert read(text(), "57", "nan", "57", "nan", "NaN", "nan") == [0.57, 0.57, "invalid", "invalid"]
+    assert read(text(label="front"), *["nan"] * 5) == []
+
+
+@pytest.mark.parametrize("lines", [["us1:57,us2:300"], ["us2: 300 cm", "US1: 57 cm"], ["us1 57"]])
+def test_a_sensors_name_serves_as_its_label(lines):
+    codec = text()
+    codec.introduce(["us1"], others=["us1", "us2"])
+    assert set(read(codec, *lines * 5)) == {0.57}
+
+
+def test_another_sensors_name_is_never_read_and_a_banner_sets_no_label():
+    codec = text()
+    codec.introduce(["range"], others=["front"])
+    assert read(codec, *["front:300"] * 20) == [] and codec.hint
+    assert read(codec, "Range 2", *["57"] * 5)[-3:] == [0.57] * 3
 
 
 def test_an_unusual_label_is_read_once_it_recurs():

@@ -10,6 +10,7 @@ import pytest
 from rich.console import Console
 
 from fusion_node import Decision
+from fusion_node.core.explain import explain
 from fusion_node.runtime import view
 from fusion_node.runtime.feeds import DetectorFeed, SensorFeed, SpeedFeed, feeds_of
 from fusion_node.runtime.freshness import Freshness
@@ -86,6 +87,7 @@ def test_the_stop_topic_follows_its_own_zones_and_expires():
         (b'{"range": Infinity}', {"unit": "m"}, math.inf),
         (b"-inf", {"unit": "m"}, -math.inf),
         (b"0", {"unit": "cm", "no_target": (0,)}, math.inf),
+        (b"65535", {"unit": "mm"}, math.nan),
         (b'{"sonar": null}', {"unit": "m"}, math.nan),
     ],
 )
@@ -159,15 +161,15 @@ def test_messages_stay_late_until_echoes_have_been_prompt_for_a_while():
 
 def test_one_log_line_per_change(caplog):
     caplog.set_level(logging.INFO)
-    journal = Journal(resolve(SETTINGS))
+    journal = Journal(lambda decision: explain(decision, resolve(SETTINGS)))
     for reason in ["clear"] * 50 + ["unsure", "blocked"] * 50 + ["stale"] * 50 + ["clear"]:
         journal.decision(decision(reason, sensor="nose"))
     for second in range(20):
-        journal.problems(["nose: flaky"] if second < 10 and second % 2 else [], second)
+        journal.problems([f"nose: flaky {second}"] if second < 10 and second % 2 else [], second)
     assert [message.split(": ")[1] for message in caplog.messages[:-2]] == [
         *("GO (clear)", "STOP (unsure)", "STOP (blocked)", "STOP (stale)", "GO (clear)")
     ]
-    assert caplog.messages[-2:] == ["warning: nose: flaky", "no longer: nose: flaky"]
+    assert caplog.messages[-2:] == ["warning: nose: flaky 1", "no longer: nose: flaky 1"]
 
 
 @pytest.mark.parametrize("terminal", [False, True])

@@ -1,6 +1,7 @@
 """Readings, speeds and scores by topic, through a real broker."""
 
 import time
+from pathlib import Path
 
 import pytest
 
@@ -43,6 +44,20 @@ def test_readings_that_waited_bring_no_go(bench, part):
     assert gate.openings == 0
     assert not any(each["go"] for each in listener.decisions() if each["time_s"] > thawed_s)
     repeat(listener, {"esp/range": '{"distance_m": 2.0}'}, until=lambda: gate.go)
+
+
+def test_a_learned_detector_stops_and_logs_its_grounds(bench):
+    listener, gate = bench.listener, bench.gate()
+    model = Path(__file__).parents[2] / "config/learning/obstacle.model.json"
+    detector = f'[detectors.signals]\nzone = "front"\ntopic = "signals"\nmodel = "{model}"\nyes = "yes"\n'
+    node = bench.node(bench.config(SENSOR + detector))
+    listener.online()
+    calm = {"esp/range": "150", "signals": '{"bumper": false, "ir": "far", "floor": "tile"}'}
+    repeat(listener, calm, until=lambda: gate.go)
+    repeat(listener, calm | {"signals": '{"bumper": true}'}, until=lambda: "detected (signals)" in gate.reason)
+    node.logs("signals does not rule out an obstacle: ")
+    repeat(listener, calm, until=lambda: gate.go)
+    repeat(listener, {"esp/range": "150"}, until=lambda: "stale (signals)" in gate.reason)
 
 
 def test_speed_and_a_detector(bench):
