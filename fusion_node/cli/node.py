@@ -46,12 +46,12 @@ def run(
 
 @app.command()
 def watch(
-    config: Annotated[Path | None, typer.Argument(metavar="[CONFIG]", help="The node's settings file.")] = None,
+    config: Annotated[Path | None, typer.Argument(metavar="CONFIG", help="The node's settings file.")] = None,
     url: Url = None,
     name: Annotated[str | None, typer.Option("--name", metavar="NAME", help="The node's name.")] = None,
     seconds: Annotated[float | None, typer.Option(min=0, metavar="N", help="Stop after this long.")] = None,
 ) -> None:
-    """Show a running node's decisions live. Give its CONFIG, or --url and --name."""
+    """Show a running node's decisions live, or a replay's. Give its CONFIG, or --url and --name."""
     import asyncio
     import contextlib
 

@@ -9,8 +9,13 @@ import typer
 
 app = typer.Typer()
 
-Unit = Annotated[str | None, typer.Option(help="Unit of the numbers in text lines: m, cm, mm or in.")]
-Label = Annotated[str | None, typer.Option(help="Read the values with this label, as in front:12,rear:30.")]
+Unit = Annotated[
+    str | None, typer.Option("--unit", metavar="UNIT", help="Unit of the numbers in text lines: m, cm, mm or in.")
+]
+Label = Annotated[
+    str | None,
+    typer.Option("--label", metavar="LABEL", help="Read the values with this label, as in front:12,rear:30."),
+]
 NoTarget = Annotated[
     list[float] | None, typer.Option(metavar="CODE", help="A number that means no echo in text lines. Repeatable.")
 ]
@@ -22,18 +27,21 @@ Option = Annotated[
 @app.command()
 def probe(
     port: Annotated[
-        str | None, typer.Argument(help="A serial port or socket://host:port. Left out: list the ports.")
+        str | None,
+        typer.Argument(metavar="PORT", help="A serial port or socket://host:port. Left out: list the ports."),
     ] = None,
-    baud: Annotated[int | None, typer.Option(help="Try only this baud.")] = None,
-    protocol: Annotated[str | None, typer.Option(help="The exact protocol, such as tf_luna.")] = None,
+    baud: Annotated[int | None, typer.Option(metavar="N", help="Try only this baud.")] = None,
+    protocol: Annotated[str | None, typer.Option(metavar="NAME", help="The exact protocol, such as tf_luna.")] = None,
     unit: Unit = None,
     label: Label = None,
     no_target: NoTarget = None,
     option: Option = None,
-    model: Annotated[str | None, typer.Option(help="The sensor behind a sketch, such as hc_sr04.")] = None,
-    name: Annotated[str, typer.Option(help="The sensor's name in the settings.")] = "range",
-    zone: Annotated[str, typer.Option(help="Its zone's name.")] = "front",
-    seconds: Annotated[float, typer.Option(min=0, max=86_400, help="How long to show live readings.")] = 5,
+    model: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The sensor behind a sketch, such as hc_sr04.")
+    ] = None,
+    name: Annotated[str, typer.Option("--name", metavar="NAME", help="The sensor's name in the settings.")] = "range",
+    zone: Annotated[str, typer.Option(metavar="NAME", help="Its zone's name.")] = "front",
+    seconds: Annotated[float, typer.Option(min=0, max=86_400, metavar="N", help="How long to show live readings.")] = 5,
     poll: Annotated[bool, typer.Option(help="On a silent port, send the requests that polled sensors answer.")] = True,
 ) -> None:
     """Find a sensor's baud and protocol, show its readings, and print its settings.
@@ -59,13 +67,17 @@ def probe(
 
 @app.command()
 def decode(
-    protocol: Annotated[str, typer.Argument(help="Such as text, tfmini_s or a02yyuw.")],
-    file: Annotated[Path, typer.Argument(help="Raw bytes as captured from the port, or - for standard input.")],
+    protocol: Annotated[str, typer.Argument(metavar="PROTOCOL", help="Such as text, tfmini_s or a02yyuw.")],
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="Raw bytes as captured from the port, or - for standard input.")
+    ],
     unit: Unit = None,
     label: Label = None,
     no_target: NoTarget = None,
     option: Option = None,
-    out: Annotated[Path | None, typer.Option(help="Write the CSV here instead of to standard output.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the CSV here instead of to standard output.")
+    ] = None,
 ) -> None:
     """Turn a capture of a sensor's bytes into CSV: distance_m,status.
 

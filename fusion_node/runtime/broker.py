@@ -5,6 +5,7 @@ import contextlib
 import logging
 import os
 from collections.abc import AsyncIterator
+from typing import Any
 
 from amqtt.broker import Broker
 
@@ -14,6 +15,29 @@ CONFIG = {
     "listeners": {"default": {"type": "external"}},
     "plugins": {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}},
 }
+HANDOVER_TURNS = 10  # of the loop: more than a message needs to pass from one of amqtt's tasks to the next
+
+
+class _Broker(Broker):  # type: ignore[misc]
+    async def _client_message_loop(self, client_session: Any, handler: Any) -> None:
+        """amqtt drops the messages of a client that publishes and leaves at once, as `mosquitto_pub` does."""
+        left = handler.wait_disconnect
+
+        async def left_and_passed_on() -> Any:
+            farewell = await left()
+            quiet_turns = 0
+            while quiet_turns < HANDOVER_TURNS:
+                await asyncio.sleep(0)
+                quiet_turns = quiet_turns + 1 if client_session.delivered_message_queue.empty() else 0
+            return farewell
+
+        handler.wait_disconnect = left_and_passed_on
+        await super()._client_message_loop(client_session, handler)
+
+    async def _publish_retained_messages_for_subscription(self, subscription: tuple[str, int], session: Any) -> None:
+        """amqtt greets a client with what is retained for everyone's subscriptions, not only its own."""
+        if any(subscriber is session for subscriber, _ in self._subscriptions.get(subscription[0], ())):
+            await super()._publish_retained_messages_for_subscription(subscription, session)
 
 
 @contextlib.asynccontextmanager
@@ -21,7 +45,7 @@ async def embedded_broker(port: int = 0) -> AsyncIterator[str]:
     """Serve MQTT 3.1.1 on the running loop, and give the URL. Port 0 is any free one."""
     for library in ("amqtt", "transitions"):
         logging.getLogger(library).setLevel(logging.CRITICAL)  # they report every client that comes or goes
-    broker = Broker(CONFIG)
+    broker = _Broker(CONFIG)
     clients: set[asyncio.WriteTransport] = set()
 
     async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

@@ -28,6 +28,11 @@ OnMessage = Callable[[str, bytes, bool], None]  # topic, payload, retained
 TIMEOUT_S = 2.0
 KEEPALIVE_S = 5
 RETRY_S = 0.25
+SOCKET_OPTIONS = [
+    (socket.IPPROTO_TCP, socket.TCP_NODELAY, 1),
+    # Otherwise the kernel would queue megabytes of old decisions for a slow link before it looked congested.
+    (socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, 1024),
+]
 
 _silent = logging.Logger(__name__, logging.CRITICAL)  # callers report a failure once, not at each retry
 
@@ -149,7 +154,7 @@ async def connect(
         keepalive=KEEPALIVE_S,
         timeout=TIMEOUT_S,
         logger=_silent,
-        socket_options=[(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)],
+        socket_options=SOCKET_OPTIONS,
     )
     try:
         await client.__aenter__()

@@ -35,7 +35,7 @@ class Permit:
     def __init__(self, name: str, zones: Sequence[str]) -> None:
         self._name, self._topics, self._id = name, Topics(name), secrets.token_hex(8)
         self._zones = {self._topics.decision(zone): zone for zone in zones}
-        self.subscriptions = [self._topics.status, self._topics.pong, *self._zones]
+        self.subscriptions = [self._topics.status, self._topics.pong(self._id), *self._zones]
         self._grants: dict[str, Grant] = {}
         self._close()
         self._last: dict[str, tuple[int, float]] = {}  # by zone: seq, and when it came
@@ -97,11 +97,13 @@ class Permit:
             return refusal(f"{zone}: {decision.reason}" + (f" ({decision.sensor})" if decision.sensor else ""))
         if self._offline_s is not None:
             return refusal(f"node {self._name!r} is offline")
-        if now_s - self._pong_s > PONG_LASTS_S or until_s == -math.inf:
-            return refusal(f"node {self._name!r} has not answered a ping")
+        answered_until_s, unanswered = self._pong_s + PONG_LASTS_S, f"node {self._name!r} has not answered a ping"
+        if now_s > answered_until_s or until_s == -math.inf:
+            return refusal(unanswered)
         if until_s <= now_s:
             return refusal(f"{zone}: GO came too late")
-        return Grant(until_s, f"{zone}: GO expired", math.inf if decision.safe_m_s is None else decision.safe_m_s)
+        safe_m_s = math.inf if decision.safe_m_s is None else decision.safe_m_s
+        return min(Grant(until_s, f"{zone}: GO expired", safe_m_s), Grant(answered_until_s, unanswered, safe_m_s))
 
     def _status(self, status: Status, now_s: float) -> None:
         self._offline_s = now_s if status.state == "offline" else None

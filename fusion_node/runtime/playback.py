@@ -15,24 +15,22 @@ import msgspec
 from fusion_node.errors import InputError
 from fusion_node.messages import Decision
 from fusion_node.runtime.client import Client, connect, unreachable
+from fusion_node.runtime.topics import Topics
 from fusion_node.settings import Mqtt
 
 LONGEST_PAUSE_S = 5.0  # a longer silence in the log is cut short
-
-
-def topic(name: str, zone: str) -> str:
-    return f"fusion/{name}~replay/{zone}/decision"
 
 
 async def publish(
     decisions: Iterable[Decision], mqtt: Mqtt, name: str, speed: float, say: Callable[[str], object]
 ) -> None:
     """`speed` is a multiple of real time; inf is as fast as the broker takes them."""
+    topics = Topics(name).replays
     async with contextlib.AsyncExitStack() as stack:
         try:
             client, url = await _join(mqtt, stack)
-            say(f"publishing on {topic(name, '+')} at {url}")
-            await _pace(decisions, client, name, speed)
+            say(f"publishing on {topics} at {url}; `fusion-node watch` shows it")
+            await _pace(decisions, client, topics, speed)
         except aiomqtt.MqttError as error:
             raise InputError(unreachable(mqtt, error)) from None
 
@@ -51,7 +49,7 @@ async def _join(mqtt: Mqtt, stack: contextlib.AsyncExitStack) -> tuple[Client, s
     return await stack.enter_async_context(connect(url)), url
 
 
-async def _pace(decisions: Iterable[Decision], client: Client, name: str, speed: float) -> None:
+async def _pace(decisions: Iterable[Decision], client: Client, topics: str, speed: float) -> None:
     now = asyncio.get_running_loop().time
     last_s, due_s = math.inf, 0.0
     for decision in decisions:
@@ -59,6 +57,6 @@ async def _pace(decisions: Iterable[Decision], client: Client, name: str, speed:
         last_s, due_s = decision.time_s, (due_s or now()) + pause_s
         await client.lost(max(due_s - now(), 0.0))
         payload = msgspec.json.encode(msgspec.structs.replace(decision, boot="replay"))
-        client.send(topic(name, decision.zone), payload)
+        client.send(topics.replace("+", decision.zone), payload)
         while client.congested:
             await client.lost(0.005)

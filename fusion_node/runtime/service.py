@@ -1,25 +1,59 @@
 """A node as a whole process: its log, its signals and its exit status."""
 
 import asyncio
+import contextlib
 import gc
 import logging
 import os
+import queue
 import signal
+import threading
 
 from fusion_node.runtime.journal import log
 from fusion_node.runtime.node import Node
 
+LOG_BACKLOG_LINES = 10_000
+
+
+class _Scribe(logging.Handler):
+    """Writes to stderr from a thread: a paused terminal or a full pipe must not hold up decisions."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._lines: queue.Queue[str] = queue.Queue(LOG_BACKLOG_LINES)
+        self._thread = threading.Thread(target=self._write, daemon=True)
+        self._thread.start()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._put(f"{self.format(record)}\n")
+
+    def finish(self) -> None:
+        self._put("")
+        self._thread.join(1)
+
+    def _put(self, line: str) -> None:
+        with contextlib.suppress(queue.Full):
+            self._lines.put_nowait(line)
+
+    def _write(self) -> None:
+        while line := self._lines.get():
+            with contextlib.suppress(OSError):
+                os.write(2, line.encode(errors="replace"))  # sys.stderr has a lock, which would hold up the exit
+
 
 def serve(node: Node) -> int:
     """Run until a signal comes. Returns 130 after Ctrl-C, and otherwise 0."""
-    handler = logging.StreamHandler()
+    handler = _Scribe()
     if "JOURNAL_STREAM" not in os.environ:  # systemd's journal adds the time itself
         handler.setFormatter(logging.Formatter("%(asctime)s.%(msecs)03d %(message)s", "%H:%M:%S"))
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     # The filter needs no BLAS threads, and starting them costs time and memory.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    return asyncio.run(_serve(node))
+    try:
+        return asyncio.run(_serve(node))
+    finally:
+        handler.finish()
 
 
 async def _serve(node: Node) -> int:

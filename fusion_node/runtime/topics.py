@@ -1,7 +1,7 @@
 """A node's topics, and what travels on them besides decisions. docs/messages.md is the reference."""
 
 import re
-from typing import Literal, TypeVar
+from typing import Annotated, Literal, TypeVar
 
 import msgspec
 
@@ -18,9 +18,12 @@ class Topics:
         self._root = f"fusion/{_level(name)}"
         self.status = f"{self._root}/status"
         self.ping = f"{self._root}/ping"
-        self.pong = f"{self._root}/pong"
         self.echo = f"{self._root}/echo"
         self.decisions = f"{self._root}/+/decision"
+        self.replays = f"{self._root}~replay/+/decision"  # no node can have that name
+
+    def pong(self, ping_id: str) -> str:
+        return f"{self._root}/pong/{ping_id}"  # one for each gate, or the traffic would grow with their square
 
     def decision(self, zone: str) -> str:
         return f"{self._root}/{_level(zone)}/decision"
@@ -41,7 +44,7 @@ def parse(payload: bytes, kind: type[T]) -> T | None:
 
 
 def _level(name: str) -> str:
-    if not re.fullmatch(r"[\w.-]{1,64}(~replay)?", name):  # so that a replay can be watched
+    if not re.fullmatch(r"[\w.-]{1,64}", name):
         raise InputError(f"{name!r} cannot name a node or zone: use up to 64 letters, digits, '_', '-' and '.'")
     return name
 
@@ -49,7 +52,7 @@ def _level(name: str) -> str:
 class Ping(msgspec.Struct, frozen=True):
     """From a gate. The node also sends itself one, with its boot as `id`, on the echo topic."""
 
-    id: str
+    id: Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{1,64}\Z")]  # it goes into a topic
     sent_s: float  # on the sender's clock
 
 

@@ -12,12 +12,13 @@ import msgspec
 from msgspec.json import encode
 
 from fusion_node.core.events import Event
+from fusion_node.messages import Reason
 from fusion_node.runtime.client import Client, keep_connected
 from fusion_node.runtime.feeds import Feed
 from fusion_node.runtime.freshness import Freshness
-from fusion_node.runtime.journal import log
 from fusion_node.runtime.publisher import Publisher
-from fusion_node.runtime.topics import QUIET_S, Ping, Pong, Receipt, Status, Topics, parse
+from fusion_node.runtime.reset import ResetDesk
+from fusion_node.runtime.topics import QUIET_S, Ping, Pong, Status, Topics, parse
 from fusion_node.settings import Mqtt, Settings
 
 BEAT_S = 0.25
@@ -44,7 +45,7 @@ class Uplink:
         self._name, self._boot, self._feeds = settings.node.name, boot, feeds
         self._on_event, self._on_failure = on_event, on_failure
         self._topics = Topics(self._name)
-        self._resets = {self._topics.reset(zone): zone for zone in settings.zones}
+        self._zones = list(settings.zones)
         self._client: Client | None = None
         self._trouble: str | None = None
         self._status: Status | None = None
@@ -96,7 +97,9 @@ class Uplink:
         topics = self._topics
         self._fresh_s = monotonic()
         self._inputs, self._commands = Freshness(INPUT_LIMIT_S), Freshness(RESET_LIMIT_S, echo_s=monotonic())
-        await client.listen([topics.status, topics.ping, topics.echo, *self._resets, *self._feeds], self._hear)
+        self._desk = ResetDesk(topics, self._zones, self._refusal, self._reset)
+        await client.listen([topics.status, topics.ping, topics.echo, *self._desk.zones, *self._feeds], self._hear)
+        resets = asyncio.create_task(self._desk.serve(client))
         self._client = self.publisher.outlet = client
         self._trouble = None
         try:
@@ -105,10 +108,11 @@ class Uplink:
             self._send_status()
             await client.lost()
         finally:
+            resets.cancel()
             self._client = self.publisher.outlet = None
 
     def _send(self, topic: str, message: msgspec.Struct, retain: bool = False) -> None:
-        if self._client and not self._client.congested:
+        if self._client:  # even if congested: these are few, and a gate needs its pong
             self._client.send(topic, encode(message), retain)
 
     def _send_status(self) -> None:
@@ -120,6 +124,8 @@ class Uplink:
         self._send(self._topics.echo, Ping(self._boot, self._echoed_s))
 
     def _hear(self, topic: str, payload: bytes, retained: bool) -> None:
+        if topic in self._desk.zones:
+            self._desk.hear(topic, payload, retained)
         if retained:  # from some earlier time
             return
         now_s, topics = monotonic(), self._topics
@@ -128,7 +134,7 @@ class Uplink:
                 if event := feed.take(payload, now_s, self._inputs.late(now_s)):
                     self._on_event(event)
             if topic == topics.ping and (ping := parse(payload, Ping)):
-                self._send(topics.pong, Pong(ping.id, ping.sent_s, self._boot, now_s))
+                self._send(topics.pong(ping.id), Pong(ping.id, ping.sent_s, self._boot, now_s))
             elif topic == topics.echo and (echo := parse(payload, Ping)):
                 self._hear_echo(echo, now_s)
             elif topic == topics.status and (status := parse(payload, Status)) and status.state == "offline":
@@ -136,8 +142,6 @@ class Uplink:
                     self._send_status()  # an earlier connection's will came late, and is what the broker now retains
                 elif status.boot == self._boot:
                     self._signed_off.set()
-            elif zone := self._resets.get(topic):
-                self._send(topics.receipt(zone), self._reset(zone, payload[:64].decode(errors="replace"), now_s))
         except Exception as error:
             self._on_failure(error)
 
@@ -152,13 +156,15 @@ class Uplink:
             self._echo()  # so that it learns of this node at once
         self.twin_until_s = now_s + QUIET_S
 
-    def _reset(self, zone: str, request: str, now_s: float) -> Receipt:
+    def _refusal(self) -> str | None:
+        """Why a reset cannot be taken now."""
         if self._status is None or self._status is self._offline:
-            return Receipt(request, refused="the node is starting or stopping")
-        if self._commands.late(now_s):
-            log.warning("warning: %s: ignored a reset that was held up on its way", zone)
-            return Receipt(request, refused="it was held up on its way, and the zone may have changed since")
+            return "the node is starting or stopping"
+        if self._commands.late(monotonic()):
+            return "it was held up on its way, and the zone may have changed since"
+        return None
+
+    def _reset(self, zone: str) -> tuple[Reason, Reason]:
         before = self.publisher.latest[zone].reason
-        log.info("%s: reset by an operator", zone)
-        self._on_event(Event(now_s, "reset", zone))
-        return Receipt(request, before=before, after=self.publisher.latest[zone].reason)
+        self._on_event(Event(monotonic(), "reset", zone))
+        return before, self.publisher.latest[zone].reason

@@ -9,6 +9,7 @@ import math
 import time
 from typing import NoReturn, Self
 
+from msgspec.structs import replace
 from rich.console import Console, Group
 from rich.live import Live
 from rich.table import Table
@@ -90,7 +91,7 @@ class View:
         return "GO" if decision.go else "STOP", decision.reason + (f" ({decision.sensor})" if decision.sensor else "")
 
     def _table(self, now_s: float) -> Table:
-        table = Table(box=None, header_style="dim", padding=(0, 1, 0, 0))
+        table = Table(box=None, header_style="dim", padding=(0, 2, 0, 0), pad_edge=False)
         for header in ("zone", "distance", "stop at", "chance of something close", "", ""):
             table.add_column(
                 header, no_wrap=bool(header), justify="right" if header[:4] in ("dist", "stop") else "left"
@@ -147,10 +148,10 @@ async def follow(broker: Mqtt | str | None, name: str, view: View) -> NoReturn:
         if topic == topics.status:
             view.status = parse(payload, Status)
         elif not retained and (decision := parse(payload, Decision)):
-            view.show(decision)
+            view.show(replace(decision, zone=f"{decision.zone} (replay)") if decision.boot == "replay" else decision)
 
     async def session(client: Client) -> None:
-        await client.listen([topics.status, topics.decisions], hear)
+        await client.listen([topics.status, topics.decisions, topics.replays], hear)
         view.trouble = None
 
     def lost(why: str) -> None:

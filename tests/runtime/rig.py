@@ -1,5 +1,6 @@
 """Real parts for tests and benchmarks: a sensor on a pseudo-terminal, the node as a process, a plain subscriber."""
 
+import asyncio
 import contextlib
 import json
 import os
@@ -16,6 +17,12 @@ from fusion_node import Gate
 from tests.brokers import wait_for
 
 TIMEOUT_S = 0.3  # of the generic model, and so the longest valid_s
+
+
+async def until(condition, timeout_s=120):
+    async with asyncio.timeout(timeout_s):
+        while not condition():
+            await asyncio.sleep(0.005)
 
 
 class Wire:

@@ -1,13 +1,11 @@
 """The shipped deployment files, read by the programs that they are for."""
 
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 from tests.brokers import free_port
+from tests.programs import program
 from tests.runtime.rig import Listener
 
 DEPLOY = Path(__file__).parents[2] / "config/deploy"
@@ -22,7 +20,7 @@ def test_mosquitto_serves_with_the_snippet(bench):
 
 
 def test_systemd_accepts_the_unit(tmp_path):
-    analyze = shutil.which("systemd-analyze") or pytest.skip("systemd is not installed")
+    analyze = program("systemd-analyze")
     unit = tmp_path / "fusion-node.service"
     unit.write_text((DEPLOY / unit.name).read_text().replace("/opt/fusion-node/bin/fusion-node", sys.executable))
     result = subprocess.run([analyze, "verify", unit], capture_output=True, text=True, check=False)

@@ -158,6 +158,13 @@ def test_a_recording_replays_to_the_published_decisions(bench, cli):
     assert {"clear", "blocked", "stale", "shutdown"} <= {decision["reason"] for decision in live}
     assert all(replayed[decision["seq"]] == decision for decision in live)
 
+    command = [sys.executable, "-m", "fusion_node", "watch", "--url", bench.broker.url, "--seconds", "30"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as watch:
+        assert "offline" in watch.stdout.readline()
+        assert cli("replay", "runs", "--publish", "--url", bench.broker.url).returncode == 0
+        assert any("front (replay)  GO" in line for line in watch.stdout)
+        watch.kill()
+
 
 def test_a_simulated_sensor_needs_no_hardware(bench):
     tables = '[sensors.sonar]\nzone = "front"\nport = "sim://step-in"'

@@ -10,12 +10,7 @@ from fusion_node.runtime.broker import embedded_broker
 from fusion_node.runtime.client import connect
 from fusion_node.runtime.node import Node
 from fusion_node.settings import load_setup
-
-
-async def until(condition):
-    async with asyncio.timeout(120):
-        while not condition():
-            await asyncio.sleep(0.005)
+from tests.runtime.rig import until
 
 
 def test_cancelling_the_node_closes_an_async_gate(bench):

@@ -36,7 +36,7 @@ class Line:
         ping = json.loads(self.permit.ping(self.now_s)[1])
         pong = ping | {"boot": self.boot, "time_s": self.now_s + there_s + self.ahead_s} | changes
         self.now_s += there_s + back_s
-        self.hear("pong", pong)
+        self.hear(f"pong/{ping['id']}", pong)
 
     def make(self, zone="front", **changes):
         self.seq += 1
@@ -180,6 +180,13 @@ def test_a_twin_that_speaks_rarely_keeps_the_gate_closed(line):
 def test_unanswered_pings_close(line):
     for _ in range(150):
         line.decide()
+    assert not line.go and "ping" in line.reason
+
+
+def test_no_go_outlasts_the_last_answer_to_a_ping(line):
+    line.decide(valid_s=1e9)
+    assert line.go
+    line.now_s += 3
     assert not line.go and "ping" in line.reason
 
 

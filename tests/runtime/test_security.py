@@ -1,6 +1,5 @@
 """TLS and passwords, against a Mosquitto that demands them."""
 
-import shutil
 import subprocess
 
 import msgspec
@@ -9,13 +8,10 @@ import pytest
 from fusion_node import Gate, InputError
 from fusion_node.runtime.node import settings_hash
 from fusion_node.settings import Mqtt, load_setup
+from tests.programs import program
 
 PASSWORD = "s3cret/p@ss"
 IN_URL = "s3cret%2Fp%40ss"
-
-
-def need(program):
-    return shutil.which(program) or pytest.skip(f"{program} is not installed")
 
 
 def certificate(folder, name, signer=None):
@@ -26,12 +22,12 @@ def certificate(folder, name, signer=None):
         command += " -addext subjectAltName=IP:127.0.0.1"
     else:
         command += " -addext keyUsage=keyCertSign"
-    subprocess.run([need("openssl"), *command.split()], cwd=folder, check=True, capture_output=True)
+    subprocess.run([program("openssl"), *command.split()], cwd=folder, check=True, capture_output=True)
 
 
 @pytest.fixture
 def passwords(tmp_path):
-    subprocess.run([need("mosquitto_passwd"), "-c", "-b", tmp_path / "passwd", "robot", PASSWORD], check=True)
+    subprocess.run([program("mosquitto_passwd"), "-c", "-b", tmp_path / "passwd", "robot", PASSWORD], check=True)
     return f"allow_anonymous false\npassword_file {tmp_path}/passwd\n"
 
 
