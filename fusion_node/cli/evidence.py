@@ -48,15 +48,16 @@ def evidence(
     generalized, prior = load_space(find_space(space))
     stream = Stream(generalized, prior, cast(Combination, combination), exact=exact)
     given = observations if observations and observations != ["-"] else None
-    if given is None and sys.stdin.isatty():
-        print(f"Type observations ({', '.join(generalized.observations[:12])}); Ctrl-D ends.", file=sys.stderr)
     sys.set_int_max_str_digits(0)
     speller, printer = Speller(generalized.observations), Printer(generalized, as_json=as_json, exact=exact)
     latest: list[str] = []
-    for lines in [given] if given else _waiting_lines():
+    for lines in [given] if given else _waiting_lines(generalized.observations):
         names = speller.names(lines)
-        if exact and stream.count + len(names) > MAX_EXACT:
-            raise InputError(f"--exact takes up to {MAX_EXACT:,} observations; leave it out for longer sequences")
+        if exact and not stream.stays_exact(names):
+            raise InputError(
+                f"--exact takes up to {MAX_EXACT:,} observations, and fewer where per-toss must list its posteriors; "
+                "leave it out for longer sequences"
+            )
         try:
             stream.check_ahead(names)
         except TooManyError as error:
@@ -77,8 +78,12 @@ def evidence(
         print(printer.lines(stream.count, latest, *ends), end="")
 
 
-def _waiting_lines() -> Iterator[list[str]]:
+def _waiting_lines(known: tuple[str, ...]) -> Iterator[list[str]]:
     """Standard input in batches of the whole lines that have arrived: quick for a file, and prompt for a live pipe."""
+    if sys.stdin is None:  # closed
+        return
+    if sys.stdin.isatty():
+        print(f"Type observations ({', '.join(known[:12])}); Ctrl-D ends.", file=sys.stderr)
     assert isinstance(sys.stdin.buffer, io.BufferedReader)
     decoder, rest = codecs.getincrementaldecoder("utf-8-sig")("replace"), ""
     while data := sys.stdin.buffer.read1(1 << 16):

@@ -77,22 +77,25 @@ class Rows:
             rows = self.arithmetic.times(rows[:, :, None], shared[:, None, :]).reshape(self._size, -1)
         return rows[:, :, None]
 
-    def check_size(self, counts: Array) -> None:
-        """Refuse a per-toss enumeration that is past the limit."""
+    def size(self, counts: Array) -> int:
+        """The numbers in a per-toss enumeration. The count ends once it is past the limit."""
         numbers = self._size
         for index in np.flatnonzero(counts).tolist():
             kinds = self._weights_of(index).shape[1]
             numbers *= math.comb(int(counts[index]) + kinds - 1, kinds - 1)
             if numbers > MAX_NUMBERS:
-                raise TooManyError(
-                    f"per-toss over these {counts.sum():,} observations gives more than {MAX_NUMBERS // self._size:,} "
-                    "posteriors, the limit for this space; "
-                    + (
-                        "the combination 'per-toss-outer' gives an outer bound, which ignores correlation"
-                        if self.enumerates
-                        else "their bounds have no such limit"
-                    )
-                )
+                break
+        return numbers
+
+    def check_size(self, counts: Array) -> None:
+        """Refuse a per-toss enumeration that is past the limit."""
+        if self.size(counts) > MAX_NUMBERS:
+            outer = "the combination 'per-toss-outer' gives an outer bound, which ignores correlation"
+            advice = outer if self.enumerates else "their bounds have no such limit"
+            raise TooManyError(
+                f"per-toss over these {counts.sum():,} observations gives more than {MAX_NUMBERS // self._size:,} "
+                f"posteriors, the limit for this space; {advice}"
+            )
 
     @cached_property
     def _chances(self) -> Array:

@@ -1,7 +1,8 @@
 """A sequence of observations, taken one at a time in constant time and memory.
 
-Results are fractions if the space and the prior are, for up to MAX_EXACT observations. Past that, where fractions
-would run to thousands of digits, they are floats. Undefined weights and posteriors are dropped.
+Results are fractions if the space and the prior are, for up to MAX_EXACT observations and an enumeration of
+MAX_EXACT_NUMBERS. Past that, where fractions would take minutes, they are floats.
+Undefined weights and posteriors are dropped.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
@@ -25,6 +26,7 @@ Prior = Mapping[str, Number | str]
 Bounds = dict[str, Interval]
 
 MAX_EXACT = 1000
+MAX_EXACT_NUMBERS = 20_000
 BATCH_NUMBERS = 50_000  # `trace` works on about this many numbers at once
 
 
@@ -144,13 +146,23 @@ class Stream:
 
     def check_ahead(self, observations: Iterable[str]) -> None:
         """Raise TooManyError now, if bounds after these further observations would be past the limit."""
-        if self._rows.enumerates:
-            indices = [self._index[name] for name in observations if name in self._index]
-            self._logs.check_size(self._column()[:, 0] + np.bincount(indices, minlength=len(self._counts)))
+        if self._logs.enumerates:
+            self._logs.check_size(self._counts_after(observations))
+
+    def stays_exact(self, observations: Iterable[str] = ()) -> bool:
+        """Whether results will be fractions after these further observations."""
+        if not self._exact:
+            return False
+        counts = self._counts_after(observations)
+        return counts.sum() <= MAX_EXACT and not (self._logs.enumerates and self._logs.size(counts) > MAX_EXACT_NUMBERS)
+
+    def _counts_after(self, observations: Iterable[str]) -> Array:
+        indices = np.array([self._index[name] for name in observations if name in self._index], dtype=int)
+        return self._column()[:, 0] + np.bincount(indices, minlength=len(self._counts))
 
     @property
     def _rows(self) -> Rows:
-        return self._fractions if self._exact and self.count <= MAX_EXACT else self._logs
+        return self._fractions if self.stays_exact() else self._logs
 
     def _column(self) -> Array:
         return np.array(self._counts)[:, None]

@@ -84,6 +84,7 @@ def test_a_live_pipe_is_answered_line_by_line():
         (["coins", "heads", "--jsn"], 0, "no such option: --jsn"),
         (["coins"], 0, "no observations"),
         (["tangled.toml", "--combination", "per-toss", *"xy" * 500], 0, "per-toss-outer"),
+        (["tangled.toml", "--combination", "per-toss", "--exact", *"xy" * 400], 0, "leave it out"),
         (["coins", "--exact", *["heads"] * 1001], 0, "up to 1,000 observations"),
     ],
 )
@@ -116,6 +117,13 @@ def test_a_bad_file_is_named_with_its_fault(tmp_path, old, new, message):
     with pytest.raises(InputError, match=r"bad\.toml") as caught:
         load_space(tmp_path / "bad.toml")
     assert message in str(caught.value)
+
+
+def test_a_large_enumeration_turns_to_floats(tmp_path):
+    (tmp_path / "space.toml").write_text(TANGLED)
+    space, prior = load_space(tmp_path / "space.toml")
+    ends = [space.posterior_bounds(prior, list("xy" * pairs), "per-toss")["A"].lower for pairs in (5, 100)]
+    assert list(map(type, ends)) == [Fraction, float]
 
 
 def test_decimals_are_read_as_typed(tmp_path):
