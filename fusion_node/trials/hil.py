@@ -71,7 +71,8 @@ class Session:
             message = Message(False, 0.0, "malformed decision")
         reason = "".join(char if char.isprintable() else "?" for char in message.reason[:64])
         valid_s = max(message.valid_s, 0.0) if message.go else 0.0
-        self.judge.hear(now_s, zone, valid_s, reason, message.stop_m or 0.0, message.safe_m_s)
+        safe_m_s = message.safe_m_s and max(message.safe_m_s, 0.0)
+        self.judge.hear(now_s, zone, valid_s, reason, message.stop_m or 0.0, safe_m_s)
 
     async def play(self, emulator: Emulator, client: Client, settings: Settings) -> None:
         emulator.on_sent = self.sent
