@@ -4,13 +4,17 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
+from msgspec.structs import replace
+
 from fusion_drivers import Codec, Reading
-from fusion_drivers.port import BURST, SETTLE_S, SILENCE_S
+from fusion_drivers.pace import Pace
+from fusion_drivers.port import SETTLE_S
 from fusion_node.belief.learning.cells import observation
 from fusion_node.core.events import Event
 from fusion_node.core.pipeline import Pipeline
 from fusion_node.executor import cores, iter_all
 from fusion_node.messages import Decision
+from fusion_node.settings import Mqtt
 from fusion_node.trials.judge import Judge, Outcome
 from fusion_node.trials.plan import Plan
 from fusion_simulators.simulation import Simulation
@@ -23,23 +27,23 @@ CLUSTER_JOBS = 256
 
 
 class _Link:
-    """What `SerialLink` does to a sensor's bytes, without the port: a backlog's readings are late."""
+    """What `SerialLink` does to a sensor's bytes, without the port: readings that end a silence are late."""
 
-    def __init__(self, codec: Codec) -> None:
-        self._codec = codec
-        self._heard_s = self._settled_s = 0.0
+    def __init__(self, codec: Codec, timeout_s: float) -> None:
+        self._codec, self._pace = codec, Pace(timeout_s)
+        self._pace.heard_s = self._settled_s = 0.0
 
     def reopen(self, time_s: float) -> None:
         self._codec.reset()
+        self._pace.heard_s = time_s
         self._settled_s = time_s + SETTLE_S
 
     def feed(self, time_s: float, data: bytes) -> tuple[list[Reading], bool]:
         if self._codec.poll:
             self._codec.request()
         readings = self._codec.feed(data)
-        if len(readings) > BURST and time_s - self._heard_s > SILENCE_S:
+        if readings and self._pace.wakes(time_s):
             self._settled_s = time_s + SETTLE_S
-        self._heard_s = time_s
         return readings, time_s < self._settled_s
 
 
@@ -49,7 +53,7 @@ def simulate(plan: Plan, seed: int, observers: Sequence[Observer] = (), pipeline
     simulation = Simulation(scenario, seed, plan.recordings)
     world = simulation.world
     judge = Judge(scenario, world)
-    links = {name: _Link(sensor.codec()) for name, sensor in scenario.sensors.items()}
+    links = {name: _Link(sensor.codec(), plan.setup.timeout_s(name)) for name, sensor in scenario.sensors.items()}
 
     def apply(event: Event) -> None:
         decisions = pipeline.apply(event)
@@ -85,11 +89,18 @@ def simulate(plan: Plan, seed: int, observers: Sequence[Observer] = (), pipeline
 
 def simulate_many(plan: Plan, seeds: range, workers: int | None = None, scheduler: str | None = None) -> list[Outcome]:
     """A run per seed, in order, however they are spread."""
+    plan = _without_broker(plan)
     if not scheduler:
         Pipeline(plan.setup)  # compiles or loads the kernels once, not in every worker
     size = math.ceil(len(seeds) / (CLUSTER_JOBS if scheduler else JOBS_PER_WORKER * (workers or cores())))
     jobs = [seeds[start : start + size] for start in range(0, len(seeds), size)]
     return [outcome for batch in iter_all(partial(_batch, plan), jobs, workers, scheduler) for outcome in batch]
+
+
+def _without_broker(plan: Plan) -> Plan:
+    """A plan goes to other computers, and the broker's password must not."""
+    setup = replace(plan.setup, settings=replace(plan.setup.settings, mqtt=Mqtt()))
+    return replace(plan, setup=setup, settings=replace(plan.settings, mqtt=Mqtt()))
 
 
 def _batch(plan: Plan, seeds: range) -> list[Outcome]:

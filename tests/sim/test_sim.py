@@ -2,6 +2,7 @@
 
 import json
 import math
+import pickle
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -9,6 +10,7 @@ import msgspec
 import pytest
 
 from fusion_node.errors import InputError
+from fusion_node.trials import virtual
 from fusion_node.trials.plan import COMBINATIONS, make_plan
 from fusion_node.trials.virtual import simulate, simulate_many
 from fusion_simulators.scenario import shipped
@@ -100,6 +102,29 @@ def test_settings_that_lack_a_sensor_are_refused_but_all_skips_that_scenario(cli
     assert "sensor 'sonar' needs a sensor of its own in zone 'bow'" in refused.stderr
     assert "skipped: scenario thin-pole" in skipped.stderr
     assert "wall (same-mapping, seed 0): passed" in skipped.stdout
+
+
+def test_what_the_scenario_does_not_name_stays_out_of_its_story(tmp_path):
+    story = """
+    objects.visitor = { person = true, distance_m = 1.5, alongside = true }
+    faults = [{ kind = "silent", from_s = 2 }]
+    expect = { max_false_stops = 0, min_travel_m = 0.3, stop = [{ at_s = 2, within_s = 0.35, reason = "stale" }] }
+    """
+    plan = make_plan(str(written(tmp_path, BASE + story)), written(tmp_path, ROVER, "rover.toml"))
+    assert simulate(plan, 0).failures == []
+
+
+def test_the_brokers_password_does_not_go_to_a_cluster(tmp_path, monkeypatch):
+    sent = []
+    monkeypatch.setattr(virtual, "iter_all", lambda function, *_: sent.append(pickle.dumps(function)) or [])
+    simulate_many(make_plan("wall", written(tmp_path, ROVER)), range(2), scheduler="unused")
+    assert b"bow" in sent[0] and b"secret" not in sent[0]
+
+
+def test_a_scenario_beyond_the_users_range_is_refused(tmp_path):
+    config = written(tmp_path, "zones.front.stop_m = 0.5\nsensors.sonar = { zone = 'front', max_m = 4.0 }")
+    with pytest.raises(InputError, match="starts 8 m from an object, and sensor 'sonar' sees only 4 m"):
+        make_plan("fast-approach", config)
 
 
 def test_failures_give_status_1_their_seeds_and_junit(cli, tmp_path):
