@@ -82,13 +82,18 @@ def _look_like_one_condition(fit: Fit) -> bool:
     return all(np.ptp(own_m) < UNSEEN_M for own_m in seen_m) and bool(np.ptp(np.concatenate(seen_m)) > UNSEEN_M)
 
 
+def steady_error_m(errors_m: Floats, truth_m: float) -> float:
+    """The usual error of some echoes, if it is too large for a bias and too steady for ghosts; else 0."""
+    low_m, off_m, high_m = np.quantile(errors_m, [0.25, 0.5, 0.75])
+    return float(off_m) if abs(off_m) > max(0.08 + 0.05 * truth_m, 2 * (high_m - low_m)) else 0.0
+
+
 def _doubts(name: str, echoes: Rows) -> list[str]:
     """Steady readings far from their truth. The fit takes them for bias or ghosts, but a wrong label is likelier."""
     doubts = []
     for stand in echoes.stands() or [np.ones(len(echoes), bool)]:
         truth_m = float(np.median(echoes.truth_m[stand]))
-        low_m, off_m, high_m = np.quantile((echoes.reading_m - echoes.truth_m)[stand], [0.25, 0.5, 0.75])
-        if abs(off_m) > max(0.08 + 0.05 * truth_m, 2 * (high_m - low_m)):
+        if off_m := steady_error_m((echoes.reading_m - echoes.truth_m)[stand], truth_m):
             doubts.append(
                 f"Check the true distance in {name}: at {truth_m:.2f} m it steadily reads {truth_m + off_m:.2f} m. "
                 "Measure from the sensor's face."

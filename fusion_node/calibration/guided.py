@@ -15,8 +15,11 @@ from pathlib import Path
 from queue import SimpleQueue
 from statistics import median
 
+import numpy as np
+
 from fusion_drivers import Codec, Reading
 from fusion_drivers.port import SerialLink
+from fusion_node.calibration.advice import steady_error_m
 from fusion_node.calibration.sources import Note, parse_distance
 from fusion_node.errors import InputError
 from fusion_node.settings.model import Model
@@ -60,11 +63,12 @@ def record(
         note(f"Recording to {path}. Enter records; or type the distance as measured, s to skip, q to finish.")
         for suggested_m in distances_m:
             while (truth_m := _ask(suggested_m, note)) is not None and not math.isnan(truth_m):
-                if rows := _listen(heard, seconds):
+                rows = _listen(heard, seconds)
+                readings_m = [reading_m for _, reading_m in rows]
+                note(_summary(readings_m) if rows else f"  {_silence(link, codec)}")
+                if rows and _trusted(readings_m, truth_m):
                     _append(path, [(time_s - start_s, reading_m, truth_m) for time_s, reading_m in rows])
-                    note(_summary([reading_m for _, reading_m in rows]))
                     break
-                note(f"  {_silence(link, codec)}")
             if truth_m is None:
                 break
     if not path.exists():
@@ -95,20 +99,28 @@ def _ask(suggested_m: float, note: Note) -> float | None:
     """The true distance; nan to skip it, None to finish."""
     task = f"Put a flat target {suggested_m:g} m from the sensor"
     while True:
-        print(
-            f"{task if suggested_m < math.inf else 'Point the sensor at open space'}: ",
-            end="",
-            file=sys.stderr,
-            flush=True,
-        )
-        line = sys.stdin.readline()
-        answer = line.strip().lower()
-        if not line or answer == "q":
+        answer = _prompt(task if suggested_m < math.inf else "Point the sensor at open space")
+        if answer is None or answer == "q":
             return None
         try:
             return math.nan if answer == "s" else parse_distance(answer) if answer else suggested_m
         except InputError as error:
             note(f"  {error}")
+
+
+def _trusted(readings_m: list[float], truth_m: float) -> bool:
+    """Only the user knows whether the target was misplaced, or the sensor is wrong, as it may be in its blind zone."""
+    echoes_m = np.array([reading_m for reading_m in readings_m if math.isfinite(reading_m)])
+    if not USUAL_M[0] <= truth_m < math.inf or not len(echoes_m) or not steady_error_m(echoes_m - truth_m, truth_m):
+        return True
+    return _prompt(f"  That is far from {truth_m:g} m. If the target stood there, k keeps it; Enter tries again") == "k"
+
+
+def _prompt(text: str) -> str | None:
+    """None once the input has ended."""
+    print(f"{text}: ", end="", file=sys.stderr, flush=True)
+    line = sys.stdin.readline()
+    return line.strip().lower() if line else None
 
 
 def _listen(heard: Heard, seconds: float) -> list[tuple[float, float]]:

@@ -18,7 +18,10 @@ def period_s(rows: Rows) -> float:
     if not steps_s.any():
         return np.nan
     median_s = float(np.median(steps_s))
-    mean_s = float(steps_s[steps_s <= max(GAP_S, 5 * median_s)].mean())
+    steps_s = steps_s[steps_s <= max(GAP_S, 5 * median_s)]
+    # Long steps are pauses, unless they take most of the time: then readings come in batches.
+    short_s = steps_s[steps_s <= 5 * median_s]
+    mean_s = float((short_s if 2 * short_s.sum() > steps_s.sum() else steps_s).mean())
     usual_s = float(steps_s[steps_s <= 1.5 * median_s].mean())
     # Coarse stamps and batched delivery spoil the usual step; a few lost rows spoil the mean.
     return (usual_s if abs(usual_s - mean_s) < 0.15 * mean_s else mean_s) or np.nan

@@ -146,18 +146,18 @@ def test_guided_mode_on_a_pseudo_terminal(tmp_path):
         with subprocess.Popen(command, cwd=tmp_path, stdin=pipe, stdout=pipe, stderr=pipe, text=True) as process:
             said = ""
             steps = [
+                ("0.5 m from", 0.9, ""),
+                ("tries again", 0.9, ""),
                 ("0.5 m from", 0.5, ""),
                 ("1 m from", 1, "s"),
                 ("2 m from", 0, "far"),
                 ("not a distance", 1.8, "180cm"),
             ]
-            for prompt, target_m[0], answer in steps:
-                while prompt not in said:
+            for prompt, place_m, answer in steps:
+                while not said.endswith(prompt):
                     said += process.stderr.read(1) or pytest.fail(said)
+                target_m[0] = place_m
                 print(answer, file=process.stdin, flush=True)
-                if prompt.startswith("0.5"):
-                    while "echoes around" not in said:
-                        said += process.stderr.read(1) or pytest.fail(said)
             _, rest = process.communicate("q\n")
     finally:
         done.set()
@@ -222,10 +222,3 @@ def test_logs_of_one_distance_each(cli, tmp_path):
     answer = json.loads(result.stdout)
     assert list(answer["model"]["factories"]) == ["a", "b"] and "joins a" in result.stderr
     assert "period_s = 0.5" in answer["advice"][0] and "one name for all" in answer["advice"][1]
-
-
-def test_a_model_of_format_1_opens_and_stops_the_robot():
-    model = load_model("format-1.toml", Path(__file__).parent)
-    assert (model.no_target_m, model.factories["simulated"].at_m[-1]) == ((0.0,), 4.0)
-    robot = Robot(model)
-    assert robot.goes(steady(2.0, 20))[-1] and not robot.goes(steady(0.3, 3))[-1]

@@ -279,3 +279,12 @@ def test_advice_names_only_what_is_missing():
 def test_refuses_what_it_cannot_learn_from(log, cause):
     with pytest.raises(InputError, match=f"^a: .*{cause}"):
         fitted(log)
+
+
+@pytest.mark.parametrize(
+    "steps_s", [[0.05] * 60 + [1.3], [0.0001] * 9 + [0.4991]], ids=["pauses between distances", "batches"]
+)
+def test_the_period_survives_uneven_stamps(steps_s):
+    times_s = np.cumsum(steps_s * 50)
+    readings_m = np.random.default_rng(0).normal(2, 0.01, len(times_s))
+    assert calibrate({"lab": [Log(times_s, readings_m, 2.0)]}).period_s == pytest.approx(0.05, abs=0.001)
