@@ -35,7 +35,7 @@ def read_bag(log: Log, settings: Settings) -> Iterator[Event | Truth]:
         from rosbags.highlevel import AnyReader
         from rosbags.typesys import Stores, get_typestore
     except ImportError:
-        raise log.error("reading ROS bags needs an extra: pip install 'fusion-node[ros]'") from None
+        raise log.error("reading ROS bags needs a library: pip install rosbags") from None
 
     log.path.stat()
     log.clock = "date"

@@ -120,6 +120,8 @@ class Summary:
             zone.has_gone = True
             return
         if zone.stop is None:
+            if decision.reason == "shutdown":  # the end of a run is no stop
+                return
             when = self._when(time_s)
             zone.stop = Stop(time_s, f"{when:%H:%M:%S.%f}"[:-3] if when else None, 0.0, decision.reason, None, None)
         zone.causes.setdefault(decision.reason, (0.0, decision))

@@ -183,3 +183,13 @@ def test_a_dask_cluster_gives_the_summaries_of_one_process(cli, tmp_path, config
         results = cli(*command, "--workers", 1), cli(*command, "--scheduler", cluster.scheduler_address)
     alone, spread = ([json.loads(line)["zones"] for line in result.stdout.splitlines()] for result in results)
     assert alone == spread and [zones["front"]["decisions"] for zones in alone] == [60, 30]
+
+
+def test_the_shutdown_is_not_a_stop(tmp_path, config):
+    pipeline = Pipeline.from_file(config())
+    recorder = Recorder(Record(folder="runs"), pipeline, tmp_path)
+    for event in [*(Event(index / 20, "reading", "sonar", 2.0) for index in range(20)), Event(1.0, "shutdown")]:
+        recorder.write(event, pipeline.apply(event))
+    recorder.close()
+    zone = outcomes_of(Job(tmp_path / "runs"))[0].summary.zones["front"]
+    assert (zone.decisions, zone.stops, zone.longest_stops) == (21, {}, [])
