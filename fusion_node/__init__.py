@@ -17,4 +17,7 @@ _HOMES = {"Decision": "messages", "Gate": "runtime.gate", "InputError": "errors"
 def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    try:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    except AttributeError as error:  # Python would hide the cause behind "cannot import name"
+        raise ImportError(f"{name} failed to load: {error}") from error
