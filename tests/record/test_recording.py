@@ -338,6 +338,15 @@ def test_a_file_cut_or_damaged_anywhere_gives_a_true_beginning_or_a_clear_error(
     assert len(lengths) > 4
 
 
+@pytest.mark.parametrize("key", [b"format", b"lost_because"])
+def test_a_damaged_head_is_named(tmp_path, key):
+    Robot(tmp_path).drive(readings(1)).close()
+    [path] = tmp_path.iterdir()
+    path.write_bytes(path.read_bytes().replace(key, key.upper()))
+    with pytest.raises(InputError, match="damaged before its first event"):
+        read_recording(path)
+
+
 def test_altered_settings_inside_a_file_are_never_used(tmp_path):
     Robot(tmp_path).drive(readings(1)).close()
     [path] = tmp_path.iterdir()

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 MAX_RECORD_BYTES = 256_000_000
 _CUT_OFF = (EndOfFile, struct.error)
-_FAULTS = (McapError, struct.error, ValueError, KeyError, ZstdError, MemoryError, OverflowError)
+_FAULTS = (McapError, msgspec.DecodeError, struct.error, ValueError, KeyError, ZstdError, MemoryError, OverflowError)
 _DECODERS = {group: msgspec.json.Decoder(kind).decode for group, kind in GROUPS.items()}
 
 
@@ -64,7 +64,7 @@ class Run:
             if zlib.crc32(head.setup.encode()) != head.setup_crc:
                 raise ValueError("they are damaged")
             return decode_setup(head.setup)
-        except (ValueError, RecursionError) as error:
+        except (ValueError, msgspec.DecodeError, RecursionError) as error:
             raise InputError(f"{self.paths[0]}: its settings cannot be used ({error}); give --config") from None
 
     @property
