@@ -28,7 +28,6 @@ LOOK_S = 0.05
 LATE_S = 0.12  # bytes that may have waited longer are late
 SETTLE_S = 0.05  # a backlog is over once the port has run at a live pace for this long
 SILENCE_S = 0.3  # for a sensor whose timeout is not given
-BURST = 3
 BEHIND_S = 3.0
 BEHIND = "readings keep arriving late: faster than `baud` allows, or faster than they can be handled"
 REOPEN_S = 0.25

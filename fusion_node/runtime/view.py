@@ -20,9 +20,10 @@ from fusion_node.runtime.client import Client, as_settings, keep_connected, logi
 from fusion_node.runtime.topics import QUIET_S, Status, Topics, parse
 from fusion_node.settings import Mqtt
 
-BAR_CELLS = 20
+BAR_CELLS = 15
 REDRAW_S = 0.1
 PLAIN_EVERY_S = 1.0  # plain lines: one per change, and one this often
+MOST_RISK = 0.2  # the largest stop_risk
 GRACE_S = 0.2  # a node says `stale` just as its GO runs out: let that arrive
 
 
@@ -88,14 +89,18 @@ class View:
         decision, heard_s = self._zones[zone]
         if now_s - heard_s > (decision.valid_s + GRACE_S if decision.go else QUIET_S):
             return "QUIET", f"for {now_s - heard_s:.0f} s" if self._live else "no decisions"
+        if decision.reason == "unsure" and decision.sensor and decision.p_upper < MOST_RISK:
+            return "STOP", f"unsure ({decision.sensor} has not seen it leave)"
         return "GO" if decision.go else "STOP", decision.reason + (f" ({decision.sensor})" if decision.sensor else "")
 
     def _table(self, now_s: float) -> Table:
         table = Table(box=None, header_style="dim", padding=(0, 2, 0, 0), pad_edge=False)
-        for header in ("zone", "distance", "stop at", "chance of something close", "", ""):
-            table.add_column(
-                header, no_wrap=bool(header), justify="right" if header[:4] in ("dist", "stop") else "left"
-            )
+        table.add_column("zone", no_wrap=True)
+        table.add_column("distance", justify="right", no_wrap=True)
+        table.add_column("stop at", justify="right", no_wrap=True)
+        table.add_column("chance of something close", no_wrap=True)
+        table.add_column(no_wrap=True)
+        table.add_column(overflow="fold")
         for zone, (decision, _) in sorted(self._zones.items()):
             word, reason = self._verdict(zone, now_s)
             colour = {"GO": "green", "STOP": "red", "QUIET": "yellow"}[word]

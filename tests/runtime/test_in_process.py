@@ -44,6 +44,22 @@ def test_a_full_socket_loses_and_reorders_nothing(bench):
     asyncio.run(main())
 
 
+def test_a_link_that_takes_nothing_soon_counts_as_congested(bench):
+    """Or megabytes of old decisions would queue in the kernel, ahead of the next STOP."""
+
+    async def main():
+        async with connect(bench.broker.url) as sender:
+            bench.broker.freeze()
+            kilobytes = 0
+            while not sender.congested:
+                sender.send("t", bytes(1000))
+                kilobytes += 1
+            bench.broker.thaw()
+        assert kilobytes < 500
+
+    asyncio.run(main())
+
+
 def test_the_embedded_broker_drops_a_subscriber_that_stops_reading():
     async def main():
         async with embedded_broker() as url, connect(url) as sender, connect(url) as frozen:

@@ -7,6 +7,7 @@ import math
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 from rich.console import Console
 
 from fusion_node import Decision
@@ -172,6 +173,12 @@ def test_one_log_line_per_change(caplog):
     assert caplog.messages[-2:] == ["warning: nose: flaky 1", "no longer: nose: flaky 1"]
 
 
+def test_the_view_explains_a_stop_whose_interval_is_low():
+    screen = io.StringIO()
+    view.View("robot", Console(file=screen)).show(replace(decision("unsure", sensor="nose"), p_lower=0, p_upper=0))
+    assert "p 0.00-0.00  unsure (nose has not seen it leave)" in screen.getvalue()
+
+
 @pytest.mark.parametrize("terminal", [False, True])
 def test_the_view_never_leaves_a_go_standing(monkeypatch, terminal):
     screen = io.StringIO()
@@ -185,7 +192,7 @@ def test_the_view_never_leaves_a_go_standing(monkeypatch, terminal):
         shown.refresh()
         text = screen.getvalue()
         assert "GO" in text and "2.00 m" in text and "0.25-0.50" in text and "\x1b]" not in text and "[bold]" in text
-        assert ("█████▒▒▒▒▒··········" in text) == terminal
+        assert ("████▒▒▒▒······· " in text) == terminal
         now_s = 2.0
         shown.refresh()
         later = screen.getvalue()[len(text) :]
