@@ -10,6 +10,7 @@ import os
 import secrets
 import socket
 import ssl
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
@@ -28,10 +29,11 @@ OnMessage = Callable[[str, bytes, bool], None]  # topic, payload, retained
 TIMEOUT_S = 2.0
 KEEPALIVE_S = 5
 RETRY_S = 0.25
+TCP_NOTSENT_LOWAT = 0x201 if sys.platform == "darwin" else 25  # conda's Python lacks the name
 SOCKET_OPTIONS = [
     (socket.IPPROTO_TCP, socket.TCP_NODELAY, 1),
     # Otherwise the kernel would queue megabytes of old decisions for a slow link before it looked congested.
-    (socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, 1024),
+    (socket.IPPROTO_TCP, TCP_NOTSENT_LOWAT, 1024),
 ]
 
 _silent = logging.Logger(__name__, logging.CRITICAL)  # callers report a failure once, not at each retry
