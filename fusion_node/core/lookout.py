@@ -5,18 +5,20 @@ is blind: a soft coat, or an object in the blind zone, reads just like open spac
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fusion_node.core.profile import Profile
 from fusion_node.core.track import CONFIRMED, SWERVE_M_S, Track
 
 SOON = 3  # readings: echoes further apart than this do not make a run
+STILL_THERE = 7  # readings: echoes further apart than this do not keep a hold going either
 LEAVE_S = 0.199  # of agreeing far echoes after the first, which makes about 0.25 s in all
 LEAVE_STEP_S = 0.07  # the most that one echo adds, so that slow sensors need four
-LEAVE_FADE = 0.25  # any other reading takes back this share of a step
-BLIND_S = 0.25
-ARRIVAL_S, ARRIVAL_PERIODS = 1.0, 11  # an object lost this near in time to the stop distance is presumed to arrive
-ARRIVAL_HASTE = 1.2  # and to come this much faster than measured
+LEAVE_FADE = 0.25  # a no-target takes back this share of a step
+LEAVE_MARGINAL = 0.25  # and an echo within the noise of the stop distance adds only this share
+BLIND_S = 0.25  # a hold turns blind after so long with no echo
+MUDDLED_S = 2.0  # or so long with echoes that show neither its object nor a clear way
+PAUSE_S = 0.1  # a shorter break in close echoes does not restart their clock
 TRACK_S = 1.0  # an echo after a longer silence starts a new track
 BLIND_EDGE_M = 0.05
 
@@ -29,6 +31,7 @@ class Lookout:
     track: Track | None = None
     candidate: Track | None = None
     candidate_gap: int = 0
+    ousted: Track | None = None  # still counts as lost, until the echoes that replaced it have lasted
     echo_s: float = math.inf  # the last echo that agreed with another
     misses: int = 0  # readings since then
     moved_s: float = -math.inf
@@ -41,10 +44,10 @@ class Lookout:
     disagrees: bool = False  # that run has lasted, against another sensor's word
 
     holding: bool = False
+    held_m: float = math.inf
     held_s: float = math.inf  # when the hold began, when its object was last seen, and when it left
     seen_s: float = -math.inf
     left_s: float = -math.inf
-    leaving_s: float = 0.0
     in_blind_zone: bool = False
 
     def follow(self, time_s: float, distance_m: float, period_s: float, noise_m: float) -> Track | None:
@@ -55,10 +58,14 @@ class Lookout:
             if track.closing_m_s:
                 self.moved_s = time_s
             return track
+        if track:  # an echo from elsewhere speaks against it far more than a dropout does
+            track.clear_s = max(0.0, track.clear_s - (1 - LEAVE_FADE) * min(period_s, LEAVE_STEP_S))
         recent = self.candidate_gap < SOON
         self.candidate_gap = 0
         if candidate and recent and candidate.follow(time_s, distance_m, period_s, noise_m):
             if candidate.echoes >= CONFIRMED:
+                if track and track.echoes > 2 * CONFIRMED:
+                    self.ousted = replace(track)
                 self.track, self.candidate, self.moved_s = candidate, track, time_s  # ghosts may have ousted it
             return candidate
         self.candidate = Track.start(time_s, distance_m)
@@ -75,25 +82,30 @@ class Lookout:
             self.misses, self.blind = 0, False
         else:
             self.close_run, self.sighted = 1, worth
-            if self.close_gap:  # one close ghost amid close echoes does not restart their clock
+            if self.close_gap and time_s - self.seen_s > PAUSE_S:
                 self.close_since_s = time_s
             self._miss(period_s)
-        if agrees:
-            self.leaving_s = 0.0
+        if agrees and self.close_gap < STILL_THERE:
+            self.seen_s = time_s
+            self._doubt(math.inf)
         self.close_m, self.close_gap = distance_m, 0
 
-    def see_far(self, time_s: float, track: Track, period_s: float, profile: Profile) -> None:
+    def see_far(self, time_s: float, track: Track, period_s: float, marginal: bool, profile: Profile) -> None:
         """Take an echo beyond the stop distance that continued `track`."""
         self.close_gap += 1
         if self.in_blind_zone and track.distance_m <= profile.blind_reads_m:
             self._miss(period_s)
             self._maybe_blind(time_s, profile)
             return
-        self.echo_s, self.misses, self.blind = time_s, 0, False
-        if self.leaving_s < LEAVE_S:
-            self.leaving_s += min(period_s, LEAVE_STEP_S)
-        if self.holding and self.leaving_s >= LEAVE_S:
-            self.holding, self.in_blind_zone, self.left_s = False, False, time_s
+        self.echo_s, self.misses = time_s, 0
+        if track.clear_s < LEAVE_S:
+            track.clear_s += min(period_s, LEAVE_STEP_S) * (LEAVE_MARGINAL if marginal else 1.0)
+        if track.clear_s >= LEAVE_S:
+            self.ousted = None
+            if self.holding:
+                self.holding, self.in_blind_zone, self.left_s = False, False, time_s
+        if not self.holding:
+            self.blind = False
 
     def see_nothing(self, time_s: float, period_s: float, profile: Profile) -> None:
         """Take a no-target, or a far echo that agrees with no other."""
@@ -112,20 +124,12 @@ class Lookout:
         elif track.from_blind_zone and track.distance_m > edge_m + 2 * BLIND_EDGE_M:
             self.in_blind_zone = False
 
-    def arriving(self, time_s: float, stop_m: float, period_s: float, profile: Profile) -> bool:
-        """Whether an object lost on its way in would be at `stop_m` by the next reading."""
-        track = self.track
-        if track is None or (closing_m_s := sorted(track.slopes_m_s)[1]) <= 0:  # one bad echo does not sway a median
-            return False
-        to_go_s = (track.distance_m - stop_m) / closing_m_s - profile.lag_s
-        soon = to_go_s < max(ARRIVAL_S, ARRIVAL_PERIODS * period_s)
-        return soon and time_s + ARRIVAL_HASTE * period_s >= track.time_s + to_go_s / ARRIVAL_HASTE
-
     def hold(self, time_s: float) -> None:
         if not self.holding:
             self.holding, self.seen_s = True, time_s
             if time_s > self.left_s:  # or else it is the same hold going on
                 self.held_s = time_s
+                self.held_m = self.track.distance_m if self.track and self.close_gap >= SOON else self.close_m
 
     def go_blind(self, time_s: float) -> None:
         if not self.blind:
@@ -134,16 +138,22 @@ class Lookout:
     def release(self, time_s: float) -> None:
         """Accept somebody else's word that nothing is there."""
         self.blind = self.holding = self.in_blind_zone = False
-        self.track = self.candidate = None
+        self.track = self.candidate = self.ousted = None
         self.echo_s, self.close_run = time_s, 0
 
     def _miss(self, period_s: float) -> None:
         self.misses += 1
-        self.leaving_s = max(0.0, self.leaving_s - LEAVE_FADE * min(period_s, LEAVE_STEP_S))
+        self._doubt(LEAVE_FADE * min(period_s, LEAVE_STEP_S))
+
+    def _doubt(self, by_s: float) -> None:
+        for track in (self.track, self.candidate):
+            if track:
+                track.clear_s = max(0.0, track.clear_s - by_s)
 
     def _maybe_blind(self, time_s: float, profile: Profile) -> None:
         if self.echo_s == math.inf:
             self.echo_s = self.blind_s = time_s
         dark_s = time_s - self.echo_s
-        if dark_s >= profile.max_no_echo_s or (self.holding and self.misses >= SOON and dark_s >= BLIND_S):
+        lost = (self.misses >= SOON and dark_s >= BLIND_S) or time_s - self.seen_s >= MUDDLED_S + profile.timeout_s
+        if dark_s >= profile.max_no_echo_s or (self.holding and lost):
             self.go_blind(time_s)

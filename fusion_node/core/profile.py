@@ -27,9 +27,9 @@ class Profile:
         self.max_no_echo_s = sensor.max_no_echo_s or math.inf
         self.release_s = zone.release_s or math.inf
         self.blind_reads_m = model.blind_reads_m + sensor.offset_m if model.blind_reads_m else -math.inf
-        # Rounded, because a code that went through a change of unit may be a last digit off.
-        self.codes = {round(code_m, 6): math.inf for code_m in model.no_target_m}
-        self.codes |= {round(code_m, 6): math.nan for code_m in model.invalid_m}
+        # Rounded, because a code that went through a change of unit, or single precision, is a little off.
+        self.codes = {round(code_m, 4): math.inf for code_m in model.no_target_m}
+        self.codes |= {round(code_m, 4): math.nan for code_m in model.invalid_m}
 
         factories = model.factories.values()
         noise_m = np.max([likelihood.curve(f, "noise_m") + f.step_m * len(f.table) / 4 for f in factories], axis=0)

@@ -8,6 +8,8 @@ MAX_SPEED_M_S = 3.0  # allowed between a track's first two echoes
 SWERVE_M_S = 1.0  # allowed around the prediction afterwards
 COAST_S = 0.25  # neither allowance nor prediction grows for longer than this
 FAST_S, SLOW_S = 0.04, 0.25  # memories of the two running means whose difference gives the speed
+ARRIVAL_S, ARRIVAL_PERIODS = 1.0, 11  # an object lost this near in time to the stop distance is presumed to arrive
+ARRIVAL_HASTE = 1.2  # and to come this much faster than measured
 
 
 @dataclass(slots=True)
@@ -25,6 +27,7 @@ class Track:
     slopes_m_s: tuple[float, float, float] = (0.0, 0.0, 0.0)  # the last three estimates of it, as they came
     step_m: float = 0.0  # outwards, from the echo before
     from_blind_zone: bool = False
+    clear_s: float = 0.0  # how long its echoes have shown the way clear
 
     @classmethod
     def start(cls, time_s: float, distance_m: float) -> "Track":
@@ -56,3 +59,12 @@ class Track:
         self.slopes_m_s = slope_m_s, self.slopes_m_s[0], self.slopes_m_s[1]
         self.closing_m_s = 0.0 if -noise_m < closed_m < noise_m else slope_m_s
         return True
+
+    def arrives(self, time_s: float, stop_m: float, period_s: float, lag_s: float) -> bool:
+        """Whether an object lost on its way in would be at `stop_m` by the next reading."""
+        closing_m_s = sorted(self.slopes_m_s)[1]  # one bad echo does not sway a median
+        if closing_m_s <= 0:
+            return False
+        to_go_s = (self.distance_m - stop_m) / closing_m_s - lag_s
+        soon = to_go_s < max(ARRIVAL_S, ARRIVAL_PERIODS * period_s)
+        return soon and time_s + ARRIVAL_HASTE * period_s >= self.time_s + to_go_s / ARRIVAL_HASTE

@@ -97,7 +97,7 @@ class Zone:
         profile, pulse, lookout, standing = sensor.profile, sensor.pulse, sensor.lookout, self.standing
         likelihood = profile.likelihood
         if profile.codes:
-            distance_m = profile.codes.get(round(distance_m, 6), distance_m)
+            distance_m = profile.codes.get(round(distance_m, 4), distance_m)
         distance_m += profile.offset_m
         outcome = likelihood.outcome(distance_m)
         valid = distance_m == distance_m and likelihood.possible[outcome]
@@ -142,7 +142,7 @@ class Zone:
             lookout.see_close(time_s, distance_m, period_s, noise_m, 1 / needed)
             guards.hold_what_is_sighted(sensor, time_s, stop_m)
         elif track:
-            lookout.see_far(time_s, track, period_s, profile)
+            lookout.see_far(time_s, track, period_s, distance_m < stop_m + noise_m, profile)
         else:
             lookout.see_nothing(time_s, period_s, profile)
             if outcome == likelihood.no_target:
@@ -152,7 +152,7 @@ class Zone:
         if profile.blind_reads_m > stop_m and track:
             lookout.mind_blind_zone(track, period_s, profile)
         if lookout.blind and not late:
-            if time_s - lookout.blind_s >= profile.release_s:
+            if time_s - max(lookout.blind_s, lookout.seen_s) >= profile.release_s:
                 self._release(sensor, time_s)
             elif guards.seen_to_leave_by_another(sensor):
                 lookout.release(time_s)

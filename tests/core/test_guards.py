@@ -1,0 +1,125 @@
+"""What starts, keeps and ends a hold: the cases that the filter alone would get wrong."""
+
+import numpy as np
+import pytest
+
+from tests.core.drive import COMBINATIONS, NO_TARGET, Drive, changes, pipeline
+from tests.core.test_pipeline import model
+
+RATES_HZ = [10, 20, 200]
+
+
+@pytest.fixture(params=COMBINATIONS)
+def combination(request):
+    return request.param
+
+
+def pair(combination, *stretches):
+    """Play stretches of (readings, what a reads, what b reads) at 20 Hz, and give the decisions of each."""
+    node, step, played = pipeline(combination, "ab"), 0, []
+    for count, a_m, b_m in stretches:
+        played.append([])
+        for _ in range(count):
+            step += 1
+            played[-1] += [node.update("a", step / 20, a_m), node.update("b", step / 20 + 0.001, b_m)]
+    return played
+
+
+def test_a_jump_inside_the_blind_zone_is_no_retreat(combination):
+    misreads = model({"blind_too_close": 0.1, "blind_no_target": 0.0}, blind_reads_m=1.0)
+    drive = Drive(pipeline(combination, model=misreads, min_m=0.3), rate_hz=10).going(1.2)
+    drive.ramp(1.2, 0.3, 0.5)
+    assert changes(drive.steady(0.5, 0.31) + drive.each(0.41, 0.51, 0.6) + drive.steady(3, 0.6)) == [False]
+
+
+def test_lag_gives_no_credit_to_a_retreat(combination):
+    drive = Drive(pipeline(combination, lag_s=0.5))
+    drive.steady(1, 0.15)
+    retreat = drive.ramp(0.15, 0.47, 0.5)
+    assert {decision.reason for _, decision in retreat} == {"blocked"}
+    assert retreat[-1][1].distance_m == pytest.approx(0.47, abs=0.03)
+
+
+def test_one_bad_last_echo_does_not_cancel_an_arrival(combination):
+    drive = Drive(pipeline(combination)).going()
+    drive.ramp(2.0, 0.7, 0.5)
+    drive.each(*[NO_TARGET] * 3, 0.85)
+    assert drive.steady(3, NO_TARGET)[-1].reason == "blind"
+
+
+def test_one_bad_last_echo_does_not_invent_an_arrival(combination):
+    drive = Drive(pipeline(combination)).going(1.0)
+    assert changes(drive.each(*[NO_TARGET] * 3, 0.75) + drive.steady(3, NO_TARGET))[-1]
+
+
+@pytest.mark.parametrize("rate_hz", [20, 200])
+@pytest.mark.parametrize(("dropouts", "ghosts"), [(0, 3), (2, 3), (2, 4), (8, 2)])
+def test_a_run_of_ghosts_does_not_cancel_an_arrival(combination, rate_hz, dropouts, ghosts):
+    drive = Drive(pipeline(combination), rate_hz).going()
+    drive.ramp(2.0, 0.6, 0.5)
+    drive.each(*[NO_TARGET] * dropouts, *[2.0] * ghosts)
+    assert drive.steady(2, NO_TARGET)[-1].reason == "blind"
+
+
+def test_an_object_that_steps_aside_on_its_way_in_is_forgotten(combination):
+    drive = Drive(pipeline(combination)).going()
+    drive.ramp(2.0, 0.7, 0.5)
+    assert changes(drive.steady(0.5, 2.0) + drive.steady(2, NO_TARGET)) == [True]
+
+
+@pytest.mark.parametrize("rate_hz", RATES_HZ)
+@pytest.mark.parametrize("echoes_m", [(1.0, 3.0), (1.0, 2.0, 3.0)])
+def test_far_echoes_that_disagree_are_no_leaving_and_a_reset_ends_that(combination, rate_hz, echoes_m):
+    drive = Drive(pipeline(combination), rate_hz).going()
+    drive.steady(1, 0.4)
+    decisions = drive.each(1.0, 1.0, 1.0) + drive.steady(4, *reversed(echoes_m))
+    assert (changes(decisions), decisions[-1].reason) == ([False], "blind")
+    drive.reset()
+    assert drive.steady(0.5, *echoes_m)[-1].go
+
+
+@pytest.mark.parametrize("rate_hz", RATES_HZ)
+def test_lone_close_ghosts_do_not_keep_a_hold_going(combination, rate_hz):
+    drive = Drive(pipeline(combination), rate_hz)
+    drive.steady(1, 0.4)
+    assert changes(drive.steady(2, *[2.0] * 9, 0.4)) == [False, True]
+
+
+def test_release_waits_while_close_echoes_keep_coming(combination):
+    drive = Drive(pipeline(combination, zone={"release_s": 1.0})).going()
+    drive.steady(1, 0.4)
+    assert changes(drive.steady(10, *[NO_TARGET] * 6, 0.4)) == [False]
+    assert drive.steady(2, NO_TARGET)[-1].go
+
+
+def test_noise_at_the_boundary_does_not_flicker(combination):
+    drive = Drive(pipeline(combination)).going()
+    drive.steady(1, 0.49)
+    assert changes(drive.steady(5, *[0.52] * 8, 0.49, 0.49)) == [False]
+    assert drive.steady(0.5, 0.56)[-1].go
+
+
+def test_one_close_ghost_does_not_restart_the_disagreement_clock(combination):
+    *_, last = pair(combination, (20, 2.0, 2.0), (3, 0.45, 2.0), (1, 0.12, 2.0), (3, 0.45, 2.0))
+    assert last[-1].reason == "disagreement"
+
+
+def test_no_disagreement_when_two_sensors_see_an_object_leave(combination):
+    _, *played = pair(combination, (20, 2.0, 2.0), (20, 0.3, 0.3), (10, 2.0, 2.0))
+    assert {decision.reason for decision in played[1]} <= {"blocked", "unsure", "clear"}
+    assert played[1][-1].go
+
+
+def test_a_sensor_that_lost_sight_first_cannot_vouch_for_the_leaving(combination):
+    *_, last = pair(combination, (20, 2.0, 2.0), (20, 0.3, 0.3), (8, 0.3, 2.0), (40, NO_TARGET, 2.0))
+    assert (changes(last), last[-1].reason) == ([False], "blind")
+
+
+def test_a_wall_just_beyond_the_stop_distance_is_no_leaving(combination):
+    *_, last = pair(combination, (20, 2.0, 2.0), (20, 0.45, 0.56), (40, NO_TARGET, 0.56))
+    assert (changes(last), last[-1].reason) == ([False], "blind")
+
+
+def test_codes_survive_single_precision():
+    node = Drive(pipeline(model=model(invalid_m=(65.535,)))).going().pipeline
+    assert [node.update("a", 1 + step / 20, np.float32(65.535)) for step in range(10)][-1].reason == "sensor_fault"
