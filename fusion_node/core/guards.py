@@ -34,10 +34,10 @@ def hold_what_stopped_the_filter(sensors: list[Sensor], time_s: float, stop_m: f
 def hold_what_was_lost(sensor: Sensor, time_s: float, stop_m: float) -> None:
     """An object lost on its way in arrives all the same, unless another sensor still follows it."""
     lookout = sensor.lookout
-    for track in (lookout.track, lookout.ousted):
+    for track in (lookout.track, lookout.ousted, lookout.waited):
         if track and not lookout.holding and track.arrives(time_s, stop_m, sensor.pulse.period_s, sensor.profile.lag_s):
             if any(other.sees_m() < track.distance_m + APART_M for other in sensor.others):
-                lookout.track = lookout.ousted = None
+                lookout.track = lookout.ousted = lookout.waited = None
                 return
             lookout.hold(time_s)
             lookout.go_blind(time_s)

@@ -32,6 +32,8 @@ class Lookout:
     candidate: Track | None = None
     candidate_gap: int = 0
     ousted: Track | None = None  # still counts as lost, until the echoes that replaced it have lasted
+    waited: Track | None = None  # of far echoes that came late: kept apart, since it may only add a stop
+    waited_s: float = -math.inf  # about when the last late reading was measured
     echo_s: float = math.inf  # the last echo that agreed with another
     misses: int = 0  # readings since then
     moved_s: float = -math.inf
@@ -71,6 +73,15 @@ class Lookout:
         self.candidate = Track.start(time_s, distance_m)
         return None
 
+    def follow_late(self, distance_m: float, period_s: float, noise_m: float, stop_m: float, lag_s: float) -> None:
+        """Take a far echo from `waited_s`. An object about to arrive stays in mind until fresh echoes say otherwise."""
+        track = self.waited
+        follows = track is not None and track.follow(self.waited_s, distance_m, period_s, noise_m)
+        if track and track.arrives(math.inf, stop_m, period_s, lag_s):
+            self._doubt(math.inf)
+        elif not follows:
+            self.waited = Track.start(self.waited_s, distance_m)
+
     def see_close(self, time_s: float, distance_m: float, period_s: float, noise_m: float, worth: float) -> None:
         """Take a reading within the stop distance, which is `worth` some share of a sighting."""
         gap = min(self.close_gap, SOON) + 1
@@ -101,7 +112,7 @@ class Lookout:
         if track.clear_s < LEAVE_S:
             track.clear_s += min(period_s, LEAVE_STEP_S) * (LEAVE_MARGINAL if marginal else 1.0)
         if track.clear_s >= LEAVE_S:
-            self.ousted = None
+            self.ousted = self.waited = None
             if self.holding:
                 self.holding, self.in_blind_zone, self.left_s = False, False, time_s
         if not self.holding:
@@ -138,7 +149,7 @@ class Lookout:
     def release(self, time_s: float) -> None:
         """Accept somebody else's word that nothing is there."""
         self.blind = self.holding = self.in_blind_zone = False
-        self.track = self.candidate = self.ousted = None
+        self.track = self.candidate = self.ousted = self.waited = None
         self.echo_s, self.close_run = time_s, 0
 
     def _miss(self, period_s: float) -> None:

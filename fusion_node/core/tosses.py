@@ -79,7 +79,10 @@ def _branched(
         spreads[back] = high / low
     chosen, picked, branches = np.empty(BRANCHED_STEPS, np.int64), 0, 1
     while picked < min(count, BRANCHED_STEPS):
-        back = int(spreads.argmax())
+        back = 0
+        for other in range(count):  # argmax would make numba import scipy, which slows the start
+            if spreads[other] > spreads[back]:
+                back = other
         spreads[back] = 0.0
         if branches * steps[slot - back, OPENING, COUNT] > MAX_BRANCHES:
             break

@@ -101,9 +101,14 @@ class Zone:
         distance_m += profile.offset_m
         outcome = likelihood.outcome(distance_m)
         valid = distance_m == distance_m and likelihood.possible[outcome]
-        if late and not (valid and distance_m < standing.stop_m):
-            return
-        if not late:
+        if late:
+            lookout.waited_s = min(time_s, max(lookout.waited_s, pulse.heard_s) + pulse.period_s)
+            if not (valid and distance_m < standing.stop_m):
+                if valid and outcome < likelihood.too_close:
+                    distance_m, noise_m = distance_m - profile.bias_m[outcome], profile.noise_m[outcome]
+                    lookout.follow_late(distance_m, pulse.period_s, noise_m, standing.stop_m, profile.lag_s)
+                return
+        else:
             pulse.hear(time_s, valid, profile.timeout_s)
         if not valid:
             pulse.invalid += 1
@@ -255,7 +260,12 @@ class Zone:
         return self.odometer.stopping_m(self.odometer.closing_at(time_s)) if self.odometer else 0.0
 
     def _safe_m_s(self, odometer: Odometer) -> float:
-        room_m = min(self.filter.clear_to(self._stop_risk / 2), self._sight_m) - self._stop_m - self._wobble_m
+        clear_m = min(self.filter.clear_to(self._stop_risk / 2), self._sight_m)
+        for sensor in self.sensors:  # the filter may side with a sensor that misses a thin pole
+            track = sensor.lookout.track
+            if track and sensor.sees_m() < clear_m and track.echoes * sensor.pulse.period_s >= guards.DISAGREE_S:
+                clear_m = track.distance_m
+        room_m = clear_m - self._stop_m - self._wobble_m
         return odometer.safe_m_s(room_m, max(sensor.pulse.period_s for sensor in self.sensors))
 
     def _release(self, sensor: Sensor, time_s: float) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.core.drive import COMBINATIONS, NO_TARGET, Drive, changes, pipeline
-from tests.core.test_pipeline import model
+from tests.core.test_pipeline import SPEED, model
 
 RATES_HZ = [10, 20, 200]
 
@@ -123,3 +123,49 @@ def test_a_wall_just_beyond_the_stop_distance_is_no_leaving(combination):
 def test_codes_survive_single_precision():
     node = Drive(pipeline(model=model(invalid_m=(65.535,)))).going().pipeline
     assert [node.update("a", 1 + step / 20, np.float32(65.535)) for step in range(10)][-1].reason == "sensor_fault"
+
+
+def backlog(drive, readings_m):
+    """Stall for as long as these readings took, then deliver them at once."""
+    drive.count += len(readings_m)
+    drive.time_s = drive.count * drive.period_s
+    return [drive.pipeline.update("a", drive.time_s, reading_m, late=True) for reading_m in readings_m]
+
+
+@pytest.mark.parametrize("rate_hz", RATES_HZ)
+@pytest.mark.parametrize("after_m", [(), (NO_TARGET,) * 5, (3.0, NO_TARGET, 1.5)])
+def test_an_object_lost_on_its_way_in_during_a_stall_still_arrives(combination, rate_hz, after_m):
+    drive = Drive(pipeline(combination), rate_hz).going(1.0)
+    backlog(drive, [*np.arange(1.0, 0.57, -1.0 / rate_hz), *after_m])
+    decisions = drive.each(1.0) + drive.steady(2, NO_TARGET)
+    arrived = decisions[round(0.07 * rate_hz) :]
+    assert (changes(arrived), arrived[-1].reason) == ([False], "blind")
+    assert drive.steady(0.6, 2.0)[-1].go
+    assert changes(drive.steady(2, NO_TARGET)) == [True]
+
+
+def test_a_stall_in_front_of_a_wall_invents_no_arrival(combination):
+    drive = Drive(pipeline(combination)).going(0.8)
+    backlog(drive, [0.8] * 10 + [0.6] + [0.8] * 10)
+    assert drive.steady(1, NO_TARGET)[-1].go
+
+
+def test_late_echoes_do_not_cancel_an_arrival(combination):
+    drive = Drive(pipeline(combination)).going()
+    drive.ramp(2.0, 0.7, 0.5)
+    backlog(drive, [0.7] * 20)
+    assert drive.steady(1, NO_TARGET)[-1].reason == "blind"
+
+
+@pytest.mark.parametrize(("pole_m", "safe_m_s"), [(0.52, 0.0), (0.8, 0.42)])
+def test_a_thin_pole_beyond_the_stop_distance_limits_the_safe_speed(combination, pole_m, safe_m_s):
+    node = pipeline(combination, "ab", tables=SPEED)
+    for step in range(400):
+        node.speed(step / 200, 0.0)
+        decision = node.update("a", step / 200, 3.0)
+        if step % 10 == 0 and step > 200:
+            node.update("b", step / 200, pole_m)
+        elif step % 10 == 0:
+            node.update("b", step / 200, 3.0)
+    assert decision.go
+    assert decision.safe_m_s == pytest.approx(safe_m_s, abs=0.1)

@@ -97,7 +97,7 @@ class _Cells(dict[str, int]):
     def has_elsewhere(self, text: str, codes: Ints) -> bool:
         """Whether the values in `text` are in more than one of the different rows, whose `codes` these are."""
         holders = [place for place, cell in enumerate(self.cells) if cell >= values_in(text)]
-        return np.isin(codes, holders).sum() > 1 or len(values_in(text)) != 1
+        return bool(np.isin(codes, holders).sum() > 1) or len(values_in(text)) != 1
 
 
 def _find(source: tables.Table, name: str) -> int:
