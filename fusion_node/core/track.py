@@ -10,6 +10,8 @@ COAST_S = 0.25  # neither allowance nor prediction grows for longer than this
 FAST_S, SLOW_S = 0.04, 0.25  # memories of the two running means whose difference gives the speed
 ARRIVAL_S, ARRIVAL_PERIODS = 1.0, 11  # an object lost this near in time to the stop distance is presumed to arrive
 ARRIVAL_HASTE = 1.2  # and to come this much faster than measured
+CREEP_M = 0.15  # this near to it, allow for a slow approach that the noise could hide
+JITTER_GAIN = 0.05
 
 
 @dataclass(slots=True)
@@ -26,6 +28,7 @@ class Track:
     closing_m_s: float = 0.0  # 0 unless it stands out from the noise
     slopes_m_s: tuple[float, float, float] = (0.0, 0.0, 0.0)  # the last three estimates of it, as they came
     step_m: float = 0.0  # outwards, from the echo before
+    jitter_m: float = 0.0  # how far its echoes lie from the prediction, on average
     from_blind_zone: bool = False
     clear_s: float = 0.0  # how long its echoes have shown the way clear
 
@@ -41,8 +44,10 @@ class Track:
         elif gap_s > COAST_S + period_s:
             gap_s = COAST_S + period_s
         allowed_m = 3.0 * noise_m + gap_s * (SWERVE_M_S if self.echoes > 1 else MAX_SPEED_M_S)
-        if not -allowed_m < distance_m - self.distance_m + self.closing_m_s * gap_s < allowed_m:
+        off_m = abs(distance_m - self.distance_m + self.closing_m_s * gap_s)
+        if not off_m < allowed_m:
             return False
+        self.jitter_m += JITTER_GAIN * (off_m - self.jitter_m)
         self.step_m, self.distance_m, self.time_s = distance_m - self.distance_m, distance_m, time_s
         self.echoes += 1
 
@@ -62,9 +67,11 @@ class Track:
 
     def arrives(self, time_s: float, stop_m: float, period_s: float, lag_s: float) -> bool:
         """Whether an object lost on its way in would be at `stop_m` by the next reading."""
-        closing_m_s = sorted(self.slopes_m_s)[1]  # one bad echo does not sway a median
+        closing_m_s, to_go_m = sorted(self.slopes_m_s)[1], self.distance_m - stop_m  # a bad echo sways no median
+        if min(self.distance_m, self.fast_m) - self.jitter_m < stop_m + CREEP_M:
+            closing_m_s, to_go_m = closing_m_s + self.jitter_m / SLOW_S, to_go_m - self.jitter_m
         if closing_m_s <= 0:
             return False
-        to_go_s = (self.distance_m - stop_m) / closing_m_s - lag_s
+        to_go_s = to_go_m / closing_m_s - lag_s
         soon = to_go_s < max(ARRIVAL_S, ARRIVAL_PERIODS * period_s)
         return soon and time_s + ARRIVAL_HASTE * period_s >= self.time_s + to_go_s / ARRIVAL_HASTE

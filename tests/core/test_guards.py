@@ -125,6 +125,18 @@ def test_codes_survive_single_precision():
     assert [node.update("a", 1 + step / 20, np.float32(65.535)) for step in range(10)][-1].reason == "sensor_fault"
 
 
+@pytest.mark.parametrize("rate_hz", RATES_HZ)
+@pytest.mark.parametrize("speed_m_s", [0.1, 0.2])
+def test_noise_does_not_hide_a_slow_approach_that_is_lost(rate_hz, speed_m_s):
+    for seed in range(25):
+        drive = Drive(pipeline(), rate_hz, jitter=0.2, noise_m=0.03)
+        drive.random.seed(seed)
+        drive.steady(1, 1.0)
+        drive.ramp(1.0, 0.5 + 0.45 * speed_m_s, speed_m_s)
+        drive.steady(0.45 + drive.noise_m / 2 / speed_m_s, NO_TARGET)  # its place is only known within the noise
+        assert changes(drive.steady(2, NO_TARGET)) == [False], seed
+
+
 def backlog(drive, readings_m):
     """Stall for as long as these readings took, then deliver them at once."""
     drive.count += len(readings_m)
