@@ -75,6 +75,18 @@ def test_late_readings_may_stop_but_never_bring_or_extend_a_go():
     assert not any(node.update("a", 1.22 + step / 20, 2.0, late=True).go for step in range(100))
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_among_any_events_a_late_reading_brings_no_go(seed):
+    node, until_s, late_gos = pipeline(sensors="ab", tables=SPEED), 0.0, 0
+    for event in random_events(seed):
+        for decision in node.apply(event):
+            if event.kind == "late" and decision.go:
+                late_gos += 1
+                assert decision.time_s + decision.valid_s <= until_s + 2e-6
+            until_s = decision.time_s + decision.valid_s
+    assert late_gos
+
+
 def test_a_gap_without_a_tick_still_needs_fresh_readings():
     node = Drive(pipeline()).going().pipeline
     assert [node.update("a", 9 + step / 20, 2.0).reason for step in range(3)] == ["starting", "starting", "clear"]
