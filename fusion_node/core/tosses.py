@@ -7,7 +7,19 @@ largest likelihood where g is positive and by the smallest elsewhere, which no s
 import numpy as np
 
 from fusion_node.core.cells import Floats
-from fusion_node.core.kernels import CLOSE, CLOSING, COUNT, FACTORY, LANDING, LOWER, OPENING, SURPRISE, UPPER, carry
+from fusion_node.core.kernels import (
+    CLOSE,
+    CLOSING,
+    COUNT,
+    FACTORY,
+    FLOOR,
+    LANDING,
+    LOWER,
+    OPENING,
+    SURPRISE,
+    UPPER,
+    carry,
+)
 from fusion_node.jit import compiled
 
 MAX_PASSES = 12
@@ -32,6 +44,7 @@ def widen(
 
     `starts` has the beliefs before each step. An upper bound that passes `risk` only by being loose is tightened.
     """
+    _level(steps[slot], grid[CLOSE])
     _envelop(steps[slot], 0, int(steps[slot, OPENING, COUNT]))
     start = starts[slot - count + 1]
     lower = 1 - _bound(grid, steps, start, work, slot, count, 1.0, 1 - least, slack)
@@ -43,6 +56,20 @@ def widen(
         for i in range(belief.shape[1]):
             following[m, i] = belief[m, i]
     return lower, upper
+
+
+@compiled
+def _level(step: Floats, close: Floats) -> None:
+    """Scale each factory's likelihoods to one peak over the close cells: the same posteriors, but a tighter bound."""
+    for f in range(int(step[OPENING, COUNT])):
+        row, peak = step[FACTORY + f], FLOOR
+        for i in range(len(row)):
+            if not close[i]:
+                break
+            peak = max(peak, close[i] * row[i])
+        scale = 1 / peak
+        for i in range(len(row)):
+            row[i] *= scale
 
 
 @compiled

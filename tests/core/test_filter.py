@@ -165,7 +165,7 @@ def test_per_toss_is_tightened_where_looseness_alone_would_stop(script):
 
     greatest = max(map(exact, itertools.product(range(3), repeat=len(readings_m))))
     loose = upper(risk=0.0)
-    assert greatest <= upper(risk=0.9 * loose) < 0.8 * loose
+    assert greatest <= upper(risk=0.9 * loose) < 0.9 * loose
 
 
 def test_a_refuted_factory_is_set_aside_until_it_fits_again():

@@ -10,7 +10,7 @@ import pytest
 from fusion_node import InputError
 from fusion_node.core.events import Event
 from fusion_node.core.explain import explain
-from fusion_node.settings import Factory, Model
+from fusion_node.settings import Factory, Model, load_model
 from tests.core.drive import COMBINATIONS, INVALID, NO_TARGET, TOO_CLOSE, Drive, changes, pipeline
 
 SPEED = {"speed": {"max_m_s": 1.0, "brake_m_s2": 1.0, "delay_s": 0.1}}
@@ -134,6 +134,14 @@ def test_the_papers_sensor_stops_and_goes(combination):
     drive = Drive(pipeline(combination, tables={"sensors": {"a": {"zone": "front", "model": "paper"}}}))
     readings_m = [2.0, 1.9, 2.1] * 5 + [0.3, 0.2, 0.4] * 5 + [2.0] * 15
     assert changes(drive.each(*readings_m)) == [False, True, False, True]
+
+
+def test_per_toss_goes_on_among_factories_that_differ_widely():
+    node = pipeline("per-toss", "abc", model=load_model("tofsense"))
+    rng = random.Random(0)
+    readings_m = [NO_TARGET if rng.random() < 0.4 else rng.gauss(3, 0.3) for _ in range(3000)]
+    decisions = [node.update("abc"[step % 3], step / 60, reading_m) for step, reading_m in enumerate(readings_m)]
+    assert max(decision.p_upper for decision in decisions[100:]) < 0.2
 
 
 def test_common_too_close_ghosts_do_not_stop_in_threes():
