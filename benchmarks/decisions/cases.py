@@ -17,11 +17,12 @@ from fusion_simulators import PRESETS, RecordedSensor, Recordings, SimulatedSens
 CALIBRATION_S = 900
 CONDITION_S = 60
 RELEASE_S = 2.5
+NOISES = PRESETS | {"reads 10 cm long": replace(PRESETS["good"], bias_m=0.1)}
 
 
 @dataclass(frozen=True)
 class Case:
-    """Each sensor is a list of conditions, which take turns. A condition is a preset's name or a `Recordings`."""
+    """Each sensor is a list of conditions, which take turns. A condition is a name in NOISES or a `Recordings`."""
 
     name: str
     sensors: list
@@ -60,7 +61,7 @@ def cases():
 
 def noise_of(condition, harsher):
     """A preset with its errors scaled, so that the reported runs do not use the settings that were tuned on."""
-    noise = PRESETS[condition if isinstance(condition, str) else "ideal"]
+    noise = NOISES[condition if isinstance(condition, str) else "ideal"]
     names = ("sd_m", "sd_far_m", "ghost", "dropout")
     return replace(noise, **{name: value * harsher for name in names if (value := getattr(noise, name))})
 

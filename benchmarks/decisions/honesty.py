@@ -8,7 +8,7 @@ from benchmarks.decisions.world import STEP_S, World, truth
 from fusion_node.core.filter import Motion
 from fusion_node.logs.rivals import averaged
 
-IN_THE_SET = ["good", "poor", "bursty"]
+IN_THE_SET = ["good", "poor", "bursty", "reads 10 cm long"]
 OUTSIDE = "maxbotix"  # it lags, which none of the set does
 LIMITS = [0.001, 0.01, 0.05, 0.2]
 

@@ -49,7 +49,6 @@ class FilterState(msgspec.Struct):
 class Filter:
     """`lots` groups the indices of sensors that share a factory.
 
-    Same-mapping leaves a mapping out of the upper bound while its likelihood is under `refuted` times the best one's.
     Per-toss rounds its bounds outwards by `slack`, and takes extra care over an upper bound that passes `risk`.
     """
 
@@ -61,12 +60,10 @@ class Filter:
         per_toss: bool = False,
         motion: Motion = Motion(),  # noqa: B008
         *,
-        refuted: float = 0.0,
         slack: float = 0.001,
         risk: float = 0.2,
     ) -> None:
         self.sensors, self._per_toss, self._slack, self._risk = sensors, per_toss, slack, risk
-        self._refuted = 0.0 if per_toss else refuted
         self._drift_m_s, self._surprises_hz = motion.drift_m_s, motion.surprises_hz
         factories = [factory for sensor in sensors for factory in sensor.model.factories.values()]
         rarest_ghost = min(float(np.min(factory.ghost)) for factory in factories)
@@ -143,7 +140,6 @@ class Filter:
             drift_m - moved_m if moved_m < 0.0 else drift_m,
             surprise if surprise < self._max_surprise else self._max_surprise,
             stop_m,
-            self._refuted,
         )
         if not self._per_toss:
             return bounds

@@ -20,7 +20,7 @@ SURPRISE = COUNT = -1  # open space has no use for its place in CLOSING and OPEN
 
 NOTHING = -1  # the outcome that tells nothing
 FLOOR = 1e-12  # no likelihood is zero: in the per-toss bound, an all-zero g would prove anything
-LEAST_FIT = math.exp(-12)  # no mapping falls further behind the best, so that it soon counts again if things change
+LEAST_FIT = math.exp(-12)  # no mapping falls further behind the best, so that the fit soon follows a change
 
 
 @compiled
@@ -40,12 +40,11 @@ def advance(
     opening_m: float,
     surprise: float,
     stop_m: float,
-    refuted: float,
 ) -> tuple[float, float, int]:
     """Move every mapping's belief and weigh it by one reading. `step` is left holding the motion and the likelihoods.
 
-    `fits[0]` is each mapping's likelihood against the best one's. Returns the least chance of an object within
-    `stop_m`, the greatest among mappings whose fit is not under `refuted`, and the latter's likeliest hypothesis.
+    `fits[0]` is each mapping's likelihood against the best one's. Returns the least and the greatest chance of an
+    object within `stop_m`, and the likeliest hypothesis under the latter's mapping.
     """
     mappings, size = belief.shape
     closing, opening, close, landing, gap = step[CLOSING], step[OPENING], grid[CLOSE], grid[LANDING], grid[GAP]
@@ -84,7 +83,7 @@ def advance(
     for m in range(mappings):
         fits[0, m] = max(LEAST_FIT, fits[0, m] / best_fit)
         least = min(least, fits[1, m])
-        if fits[1, m] > greatest and fits[0, m] >= refuted:
+        if fits[1, m] > greatest:
             greatest, cautious = fits[1, m], m
     likeliest, most = 0, 0.0
     for i in range(size):

@@ -19,7 +19,6 @@ from fusion_node.core.sensor import Sensor
 from fusion_node.messages import Decision, Reason
 from fusion_node.settings import Setup
 
-REFUTED = 0.001  # a mapping this much less likely than the best no longer raises the upper bound
 MIN_LEAD_S = 0.05  # at high rates the filter trails a moving object by more than one period
 
 
@@ -74,7 +73,6 @@ class Zone:
             [sensor.profile.likelihood for sensor in self.sensors],
             [[list(members).index(member) for member in lot] for lot in setup.lots(name)],
             per_toss=settings.node.combination == "per-toss",
-            refuted=REFUTED,
             slack=min(0.001, self._go_risk / 10),
             risk=zone.stop_risk,
         )

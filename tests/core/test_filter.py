@@ -168,21 +168,6 @@ def test_per_toss_is_tightened_where_looseness_alone_would_stop(script):
     assert greatest <= upper(risk=0.9 * loose) < 0.9 * loose
 
 
-def test_a_refuted_factory_is_set_aside_until_it_fits_again():
-    edges_m = cell_edges_m(STOP_M, STOP_M, 0.1, 4.0)
-    factories = {"clean": Factory(ghost=0.005), "ghostly": Factory(ghost=0.2)}
-    sensor = Likelihood(Model(format=1, min_m=0.1, max_m=4.0, factories=factories), edges_m)
-    filters = [Filter(edges_m, [sensor], [[0]], refuted=refuted) for refuted in (0.0, 0.001)]
-
-    def after_a_ghost(readings_m):
-        return [[f.update(0, sensor.outcome(z), 0.05, 0.0, STOP_M) for z in [*readings_m, 0.3]][-1] for f in filters]
-
-    whole, thinned = after_a_ghost([2.0, 2.0, 3.3, 2.0, 2.0] * 100)
-    assert whole[0] == thinned[0] == thinned[1] < whole[1] / 10
-    whole, thinned = after_a_ghost([2.0] * 100)
-    assert whole[:2] == thinned[:2]
-
-
 @pytest.mark.parametrize("name", built_in_models())
 def test_every_built_in_likelihood_is_a_distribution(name):
     model = load_model(name)

@@ -136,6 +136,16 @@ def test_the_papers_sensor_stops_and_goes(combination):
     assert changes(drive.each(*readings_m)) == [False, True, False, True]
 
 
+@pytest.mark.parametrize("combination", COMBINATIONS)
+def test_a_factory_that_fits_worse_still_counts(combination):
+    """No reading can show a bias, yet the cells make one of these two fit better by a little at every reading."""
+    factories = {"true": Factory(), "long": Factory(bias_m=0.1)}
+    for wall_m in (1.5, 2.0, 2.05, 3.0):
+        drive = Drive(pipeline(combination, model=Model(format=1, min_m=0.1, max_m=4.0, factories=factories)))
+        drive.steady(20, wall_m)
+        assert not drive.each(0.55, 0.55, 0.55)[-1].go
+
+
 def test_per_toss_goes_on_among_factories_that_differ_widely():
     node = pipeline("per-toss", "abc", model=load_model("tofsense"))
     rng = random.Random(0)
