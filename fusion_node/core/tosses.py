@@ -44,32 +44,19 @@ def widen(
 
     `starts` has the beliefs before each step. An upper bound that passes `risk` only by being loose is tightened.
     """
-    _level(steps[slot], grid[CLOSE])
     _envelop(steps[slot], 0, int(steps[slot, OPENING, COUNT]))
     start = starts[slot - count + 1]
     lower = 1 - _bound(grid, steps, start, work, slot, count, 1.0, 1 - least, slack)
     upper = _bound(grid, steps, start, work, slot, count, 0.0, greatest, slack)
     if greatest + slack <= risk < upper:
         upper = min(upper, _branched(grid, steps, starts, work, slot, count, greatest, slack, risk))
+    if greatest + slack <= risk < upper:
+        upper = min(upper, _levelled(grid, steps, start, work, slot, count, greatest, slack))
     following = starts[slot + 1 - len(starts)]
     for m in range(len(belief)):
         for i in range(belief.shape[1]):
             following[m, i] = belief[m, i]
     return lower, upper
-
-
-@compiled
-def _level(step: Floats, close: Floats) -> None:
-    """Scale each factory's likelihoods to one peak over the close cells: the same posteriors, but a tighter bound."""
-    for f in range(int(step[OPENING, COUNT])):
-        row, peak = step[FACTORY + f], FLOOR
-        for i in range(len(row)):
-            if not close[i]:
-                break
-            peak = max(peak, close[i] * row[i])
-        scale = 1 / peak
-        for i in range(len(row)):
-            row[i] *= scale
 
 
 @compiled
@@ -127,6 +114,27 @@ def _branched(
     for at in chosen[:picked]:
         _envelop(steps[at], 0, int(steps[at, OPENING, COUNT]))
     return bound + slack
+
+
+@compiled
+def _levelled(
+    grid: Floats, steps: Floats, start: Floats, work: Floats, slot: int, count: int, bound: float, slack: float
+) -> float:
+    """Try again with every factory's likelihoods scaled to one peak over the close cells, which changes no posterior."""
+    size = grid.shape[1]
+    for at in range(slot, slot - count, -1):
+        upper, lower = steps[at, UPPER], steps[at, LOWER]
+        for f in range(int(steps[at, OPENING, COUNT])):
+            row, peak = steps[at, FACTORY + f], FLOOR
+            for i in range(size):
+                peak = max(peak, grid[CLOSE, i] * row[i])
+            for i in range(size):
+                scaled = row[i] / peak
+                upper[i], lower[i] = (max(upper[i], scaled), min(lower[i], scaled)) if f else (scaled, scaled)
+    bound = _bound(grid, steps, start, work, slot, count, 0.0, bound, slack)
+    for at in range(slot, slot - count, -1):
+        _envelop(steps[at], 0, int(steps[at, OPENING, COUNT]))
+    return bound
 
 
 @compiled

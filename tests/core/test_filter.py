@@ -79,7 +79,7 @@ def random_run(seed, lots, length, per_toss):
     """Yields the filter's interval after each reading, with its prior and the steps so far as dense pieces."""
     rng = np.random.default_rng(seed)
     sensors = [Likelihood(random_model(rng), EDGES_M) for lot in lots for _ in lot]
-    filter_ = Filter(EDGES_M, sensors, lots, per_toss, MOTION)
+    filter_ = Filter(EDGES_M, sensors, lots, per_toss, MOTION, risk=(0.2, 0.6, 0.9)[seed % 3])
     histories, steps, truth_m = [[] for _ in sensors], [], rng.uniform(0.2, 1.0)
     for _ in range(length):
         index = int(rng.integers(len(sensors)))
@@ -165,7 +165,7 @@ def test_per_toss_is_tightened_where_looseness_alone_would_stop(script):
 
     greatest = max(map(exact, itertools.product(range(3), repeat=len(readings_m))))
     loose = upper(risk=0.0)
-    assert greatest <= upper(risk=0.9 * loose) < 0.9 * loose
+    assert greatest <= upper(risk=0.9 * loose) < 0.8 * loose
 
 
 @pytest.mark.parametrize("name", built_in_models())
