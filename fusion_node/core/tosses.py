@@ -120,7 +120,7 @@ def _branched(
 def _levelled(
     grid: Floats, steps: Floats, start: Floats, work: Floats, slot: int, count: int, bound: float, slack: float
 ) -> float:
-    """Try again with every factory's likelihoods scaled to one peak over the close cells, which changes no posterior."""
+    """Try again with each factory's likelihoods scaled to one peak over the close cells, which changes no posterior."""
     size = grid.shape[1]
     for at in range(slot, slot - count, -1):
         upper, lower = steps[at, UPPER], steps[at, LOWER]
