@@ -25,6 +25,7 @@ T = TypeVar("T")
 OnReadings = Callable[[str, list[Reading], bool], None]
 
 LOOK_S = 0.05
+IDLE_LOOK_S = 0.5  # once every sensor has timed out, since whatever comes next is late anyway
 LATE_S = 0.12  # bytes that may have waited longer are late
 SETTLE_S = 0.05  # a backlog is over once the port has run at a live pace for this long
 SILENCE_S = 0.3  # for a sensor whose timeout is not given
@@ -139,6 +140,9 @@ class _Connection:
         if len(data) < FULL_BYTES:
             self._empty_s = before_s
 
+    def is_silent(self, now_s: float) -> bool:
+        return all(now_s - self._heard_s > pace.timeout_s for pace in self._link.paces.values())
+
     def _deliver(self, data: bytes, before_s: float) -> None:
         settling = self._is_settling(len(data), before_s)
         backlog = len(data) >= FULL_BYTES or self._settling_bytes > self._live_bytes
@@ -152,6 +156,7 @@ class _Connection:
                 self._answered.add(sensor)
                 self._on_readings(sensor, readings, settling or backlog or held_up)
         if backlog or woke:
+            _Watch.rouse(self._loop)
             self._settle(monotonic())  # from now, as handling a backlog may itself take longer than SETTLE_S
         if not backlog and not settling:
             self._fresh_s = before_s
@@ -195,6 +200,14 @@ class _Watch:
         if loop not in cls._of_loop:
             cls._of_loop[loop] = cls(loop)
         cls._of_loop[loop]._connections.append(connection)
+        cls.rouse(loop)
+
+    @classmethod
+    def rouse(cls, loop: asyncio.AbstractEventLoop) -> None:
+        watch = cls._of_loop[loop]
+        if watch._idle:
+            watch._timer.cancel()
+            watch._idle, watch._timer = False, loop.call_later(LOOK_S, watch._look)
 
     @classmethod
     def remove(cls, connection: _Connection) -> None:
@@ -204,7 +217,9 @@ class _Watch:
             cls._of_loop.pop(watch._loop)._timer.cancel()
 
     def _look(self) -> None:
-        self._timer = self._loop.call_later(LOOK_S, self._look)
+        now_s = monotonic()
+        self._idle = bool(self._connections) and all(each.is_silent(now_s) for each in self._connections)
+        self._timer = self._loop.call_later(IDLE_LOOK_S if self._idle else LOOK_S, self._look)
         for connection in self._connections:
             connection.read()
 

@@ -118,6 +118,23 @@ def test_a_held_up_backlog_that_trickles_in_is_late_from_its_first_reading(plug,
             assert reader.seen == [(2, True)] * 4
 
 
+def test_a_silent_port_is_left_alone_until_it_speaks(plug, monkeypatch):
+    monkeypatch.setattr(port_module, "IDLE_LOOK_S", 60)
+    looks, read = [], port_module._Connection.read
+    monkeypatch.setattr(port_module._Connection, "read", lambda self: looks.append(read(self)))
+
+    @run
+    async def _():
+        async with Reader(plug.port).running() as reader:
+            await reader.settled()
+            await asyncio.sleep(0.5)
+            looks.clear()
+            await asyncio.sleep(0.3)
+            assert not looks
+            plug.stream(b"57\r\n", every_s=0.2)  # so slow that only the looks between can show it fresh
+            await reader.fresh(0.57)
+
+
 def test_a_sender_of_nothing_but_bursts_is_explained(plug):
     plug.stream(b"200\r\n" * 20, every_s=0.5)
 
