@@ -38,10 +38,10 @@ def main_table(outcomes):
 
 
 def untuned_table(outcomes):
-    print("| Case | Sensors | Calibrated | Per-toss | One averaged model | `generic`, uncalibrated | 3/3 debounce |")
-    print("|---" * 7 + "|")
+    print("| Case | Sensors | Calibrated | Per-toss | Averaged | `generic` | 3/3 debounce | Threshold script |")
+    print("|---" * 8 + "|")
     for outcome in outcomes:
-        cells = map(brief, [*outcome.nodes.values(), outcome.debounce])
+        cells = map(brief, [*outcome.nodes.values(), *outcome.untuned])
         print(f"| {outcome.name} | {outcome.sensors} | {' | '.join(cells)} |")
 
 

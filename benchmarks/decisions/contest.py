@@ -18,7 +18,7 @@ class Outcome(NamedTuple):
     sensors: int
     nodes: dict[str, Scores]
     sweeps: dict[str, rivals.Sweep]
-    debounce: Scores  # 3/3, untuned
+    untuned: list[Scores]  # a 3/3 debounce, and a threshold script
 
     @property
     def ours(self):
@@ -54,4 +54,5 @@ def contest(job: tuple[Case, float, object]) -> Outcome:
         sweeps = {name: rivals.sweep(rivals.RIVALS[name], [course]) for name in names}
         if kept:
             kept.write_bytes(pickle.dumps(sweeps))
-    return Outcome(case.name, len(models), nodes, sweeps, rivals.score(*rivals.AS_SHIPPED["3/3"], [course]))
+    untuned = [rivals.score(*rivals.AS_SHIPPED[name], [course]) for name in ("3/3", "as is")]
+    return Outcome(case.name, len(models), nodes, sweeps, untuned)
