@@ -218,7 +218,7 @@ class _Watch:
 
     def _look(self) -> None:
         now_s = monotonic()
-        self._idle = bool(self._connections) and all(each.is_silent(now_s) for each in self._connections)
+        self._idle = all(each.is_silent(now_s) for each in self._connections)
         self._timer = self._loop.call_later(IDLE_LOOK_S if self._idle else LOOK_S, self._look)
         for connection in self._connections:
             connection.read()

@@ -90,7 +90,7 @@ class Filter:
             for sensor, factory_of in zip(sensors, self.factory_of, strict=True)
         ]
         self.belief = np.zeros((len(mappings), size))
-        self._fits = np.ones((2, len(mappings)))
+        self._fits = np.ones(len(mappings))
         slots = (SLOTS_ALONE if len(sensors) == 1 else SLOTS_SHARED) + 1 if per_toss else 1
         self._steps = np.zeros((slots, kernels.FACTORY + max(len(s.model.factories) for s in sensors), size))
         self._step = self._steps[0]
@@ -170,7 +170,7 @@ class Filter:
     def fit(self, sensor: int) -> dict[str, float]:
         """Each factory's share of the likelihood of recent readings."""
         names = self.sensors[sensor].model.factories
-        best = np.array([self._fits[0, self.factory_of[sensor] == index].max() for index in range(len(names))])
+        best = np.array([self._fits[self.factory_of[sensor] == index].max() for index in range(len(names))])
         return dict(zip(names, (best / best.sum()).tolist(), strict=True))
 
     @property

@@ -43,7 +43,7 @@ def advance(
 ) -> tuple[float, float, int]:
     """Move every mapping's belief and weigh it by one reading. `step` is left holding the motion and the likelihoods.
 
-    `fits[0]` is each mapping's likelihood against the best one's. Returns the least and the greatest chance of an
+    `fits` is each mapping's likelihood against the best one's. Returns the least and the greatest chance of an
     object within `stop_m`, and the likeliest hypothesis under the latter's mapping.
     """
     mappings, size = belief.shape
@@ -56,7 +56,7 @@ def advance(
         close[i] = min(1.0, max(0.0, (stop_m - grid[START, i]) / grid[WIDTH, i]))
     weigh(step[FACTORY:], chances, rates, repeats, outcome, previous, dropouts)
 
-    best_fit = 0.0
+    best_fit, least, greatest, cautious = 0.0, 1.0, -1.0, 0
     for m in range(mappings):
         row, likelihood = belief[m], step[FACTORY + factory_of[m]]
         carried = 0.0
@@ -75,16 +75,15 @@ def advance(
             within += row[i] * close[i]
         for i in range(size):
             row[i] /= total
-        fits[0, m] *= total
-        fits[1, m] = min(1.0, within / total)
-        best_fit = max(best_fit, fits[0, m])
+        fits[m] *= total
+        best_fit = max(best_fit, fits[m])
+        chance = min(1.0, within / total)
+        least = min(least, chance)
+        if chance > greatest:
+            greatest, cautious = chance, m
 
-    least, greatest, cautious = 1.0, -1.0, 0
     for m in range(mappings):
-        fits[0, m] = max(LEAST_FIT, fits[0, m] / best_fit)
-        least = min(least, fits[1, m])
-        if fits[1, m] > greatest:
-            greatest, cautious = fits[1, m], m
+        fits[m] = max(LEAST_FIT, fits[m] / best_fit)
     likeliest, most = 0, 0.0
     for i in range(size):
         if belief[cautious, i] > most:

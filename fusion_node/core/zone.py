@@ -99,15 +99,17 @@ class Zone:
         distance_m += profile.offset_m
         outcome = likelihood.outcome(distance_m)
         valid = distance_m == distance_m and likelihood.possible[outcome]
-        if late:
-            lookout.waited_s = min(time_s, max(lookout.waited_s, pulse.heard_s) + pulse.period_s)
-            if not (valid and distance_m < standing.stop_m):
-                if valid and outcome < likelihood.too_close:
-                    distance_m, noise_m = distance_m - profile.bias_m[outcome], profile.noise_m[outcome]
-                    lookout.follow_late(distance_m, pulse.period_s, noise_m, standing.stop_m, profile.lag_s)
-                return
-        else:
+        if not late:
             pulse.hear(time_s, valid, profile.timeout_s)
+        else:
+            close = valid and distance_m < standing.stop_m
+            far_echo = valid and not close and outcome < likelihood.too_close
+            lookout.waited_s = min(time_s, max(lookout.waited_s, pulse.heard_s) + pulse.period_s)
+            if far_echo:
+                distance_m, noise_m = distance_m - profile.bias_m[outcome], profile.noise_m[outcome]
+                lookout.follow_late(distance_m, pulse.period_s, noise_m, standing.stop_m, profile.lag_s)
+            if not close:
+                return
         if not valid:
             pulse.invalid += 1
             return

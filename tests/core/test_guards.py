@@ -141,7 +141,8 @@ def backlog(drive, readings_m):
     """Stall for as long as these readings took, then deliver them at once."""
     drive.count += len(readings_m)
     drive.time_s = drive.count * drive.period_s
-    return [drive.pipeline.update("a", drive.time_s, reading_m, late=True) for reading_m in readings_m]
+    for reading_m in readings_m:
+        drive.pipeline.update("a", drive.time_s, reading_m, late=True)
 
 
 @pytest.mark.parametrize("rate_hz", RATES_HZ)
@@ -175,9 +176,7 @@ def test_a_thin_pole_beyond_the_stop_distance_limits_the_safe_speed(combination,
     for step in range(400):
         node.speed(step / 200, 0.0)
         decision = node.update("a", step / 200, 3.0)
-        if step % 10 == 0 and step > 200:
-            node.update("b", step / 200, pole_m)
-        elif step % 10 == 0:
-            node.update("b", step / 200, 3.0)
+        if step % 10 == 0:
+            node.update("b", step / 200, pole_m if step > 200 else 3.0)
     assert decision.go
     assert decision.safe_m_s == pytest.approx(safe_m_s, abs=0.1)
