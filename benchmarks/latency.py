@@ -16,7 +16,7 @@ from pathlib import Path
 import paho.mqtt.client as paho
 
 from tests.brokers import Mosquitto
-from tests.runtime.rig import NodeProcess, Wire, sensor_table, write_config
+from tests.node.rig import NodeProcess, Wire, sensor_table, write_config
 
 PERIOD_S = 0.01
 

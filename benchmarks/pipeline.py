@@ -10,8 +10,8 @@ from filterpy import discrete_bayes
 from filterpy.kalman import IMMEstimator, KalmanFilter
 
 from fusion_node import Pipeline
-from fusion_node.core.cells import cell_edges_m
-from fusion_node.core.likelihood import CALM, Likelihood
+from fusion_node.core.filter.cells import cell_edges_m
+from fusion_node.core.filter.likelihood import CALM, Likelihood
 from fusion_node.settings import Node, Sensor, Settings, Zone, load_model, resolve
 
 ROUNDS = 7

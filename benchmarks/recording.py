@@ -14,10 +14,10 @@ import numpy as np
 from filterpy.kalman import KalmanFilter
 from mcap.writer import Writer
 
+from fusion_node.analysis.baselines import RIVALS, Course, Setting, score, sweep
 from fusion_node.core.events import Event
 from fusion_node.core.pipeline import Pipeline
 from fusion_node.logs.recording import Recorder
-from fusion_node.logs.rivals import RIVALS, Course, Setting, score, sweep
 from fusion_node.messages import Decision
 from fusion_node.settings.record import Record
 from tests.record.world import drive, readings, setup_of

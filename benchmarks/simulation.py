@@ -9,9 +9,9 @@ import time
 from pathlib import Path
 
 from fusion_node.core.pipeline import Pipeline
-from fusion_node.executor import cores
-from fusion_node.trials.plan import COMBINATIONS, make_plan
-from fusion_node.trials.virtual import simulate, simulate_many
+from fusion_node.simulation.plan import COMBINATIONS, make_plan
+from fusion_node.simulation.virtual import simulate, simulate_many
+from fusion_node.support.executor import cores
 
 SPEED_TARGET = 1000
 SCALING_TARGET = 1.7

@@ -16,7 +16,7 @@ import psutil
 
 from fusion_drivers import make_codec
 from tests.brokers import Mosquitto, free_port, wait_for
-from tests.runtime.rig import Listener, NodeProcess, Wire
+from tests.node.rig import Listener, NodeProcess, Wire
 
 SENSORS, ZONES, RATE_HZ = 8, 4, 250
 LOOP_S = 20  # in which each zone's wall comes within the stop distance and leaves again

@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 
 from tests.brokers import Mosquitto, free_port, wait_for
-from tests.runtime.rig import Listener, NodeProcess, WatchedGate, Wire, sensor_table, write_config
+from tests.node.rig import Listener, NodeProcess, WatchedGate, Wire, sensor_table, write_config
 
 
 def launch_s(*args):

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from fusion_node.core.pipeline import Pipeline
-    from fusion_node.errors import InputError
     from fusion_node.messages import Decision
-    from fusion_node.runtime.gate import Gate
+    from fusion_node.node.gate import Gate
+    from fusion_node.support.errors import InputError
 
 __all__ = ["Decision", "Gate", "InputError", "Pipeline"]
 
-_HOMES = {"Decision": "messages", "Gate": "runtime.gate", "InputError": "errors", "Pipeline": "core.pipeline"}
+_HOMES = {"Decision": "messages", "Gate": "node.gate", "InputError": "support.errors", "Pipeline": "core.pipeline"}
 
 
 def __getattr__(name: str) -> object:

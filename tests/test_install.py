@@ -15,8 +15,8 @@ from pathlib import Path
 import pytest
 
 from tests.brokers import free_port
+from tests.node.rig import WatchedGate, Wire, sensor_table, write_config
 from tests.programs import program
-from tests.runtime.rig import WatchedGate, Wire, sensor_table, write_config
 
 ROOT = Path(__file__).parents[1]
 PACKAGES = [ROOT / "fusion_node", ROOT / "drivers/fusion_drivers", ROOT / "simulators/fusion_simulators"]

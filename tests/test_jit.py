@@ -7,7 +7,7 @@ import sys
 PROGRAM = """
 import sys
 import numpy as np
-from fusion_node.jit import compiled
+from fusion_node.support.jit import compiled
 
 @compiled
 def cells(count):

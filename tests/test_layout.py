@@ -14,15 +14,14 @@ ROOT = Path(__file__).parents[1]
 
 # A part may import only from the lines above its own. docs/architecture.md shows the same order.
 LAYERS = [
-    {"fusion_drivers", "errors", "messages", "jit"},
-    {"fusion_simulators", "chances", "executor", "outfile", "tomlfile", "tables"},
-    {"page"},
+    {"fusion_drivers", "support", "messages"},
+    {"fusion_simulators", "tables"},
     {"evidence", "belief"},
     {"settings"},
     {"core", "probing"},
-    {"logs"},
-    {"runtime"},
-    {"calibration", "trials"},
+    {"logs", "analysis"},
+    {"node"},
+    {"calibration", "simulation"},
     {"cli"},
     {"__init__", "__main__"},
 ]

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from fusion_node import InputError, Pipeline
-from fusion_node.outfile import replacing
 from fusion_node.settings import load_setup
+from fusion_node.support.outfile import replacing
 
 CONFIG = Path(__file__).parent.parent / "config"
 GOOD = """

@@ -5,8 +5,8 @@ from typing import Literal
 import msgspec
 import pytest
 
-from fusion_node.errors import InputError, unknown
-from fusion_node.tomlfile import read_toml
+from fusion_node.support.errors import InputError, unknown
+from fusion_node.support.tomlfile import read_toml
 
 
 class Example(msgspec.Struct):

@@ -7,7 +7,7 @@ from pathlib import Path
 from benchmarks.decisions import honesty
 from benchmarks.decisions.cases import cases
 from benchmarks.decisions.contest import contest
-from fusion_node.executor import run_all
+from fusion_node.support.executor import run_all
 
 PER_SENSOR = ("threshold", "debounce", "median", "kalman")
 

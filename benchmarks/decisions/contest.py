@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from benchmarks.decisions.cases import Case, calibrated, decide, readings, setup_of
 from benchmarks.decisions.world import STOP_M
-from fusion_node.logs import rivals
+from fusion_node.analysis import baselines as rivals
 from fusion_node.logs.scores import Scores, score
 from fusion_node.settings import load_model
 

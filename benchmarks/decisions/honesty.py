@@ -5,8 +5,8 @@ import numpy as np
 from benchmarks.decisions.cases import calibrated, decide, sense, setup_of
 from benchmarks.decisions.contest import HARSHER, SEED
 from benchmarks.decisions.world import STEP_S, World, truth
-from fusion_node.core.filter import Motion
-from fusion_node.logs.rivals import averaged
+from fusion_node.analysis.baselines import averaged
+from fusion_node.core.filter.bank import Motion
 
 IN_THE_SET = ["good", "poor", "bursty", "reads 10 cm long"]
 OUTSIDE = "maxbotix"  # it lags, which none of the set does

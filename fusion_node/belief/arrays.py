@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fusion_node.chances import Number
-from fusion_node.errors import InputError
+from fusion_node.support.chances import Number
+from fusion_node.support.errors import InputError
 
 Array = NDArray[Any]
 Packed = tuple[Array, Array]  # bitmasks, and their masses as floats

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fusion_node.belief.classifier import ABOVE_HALF, YesNo, conjoin, share_out
 from fusion_node.belief.conflict import SAFE_TOTAL, TotalConflictError
-from fusion_node.errors import InputError
+from fusion_node.support.errors import InputError
 
 Floats = NDArray[np.float64]
 

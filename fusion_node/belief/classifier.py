@@ -9,8 +9,8 @@ from fractions import Fraction
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from fusion_node.belief.conflict import SAFE_TOTAL, TotalConflictError
-from fusion_node.chances import Interval, Number, chance
-from fusion_node.errors import InputError
+from fusion_node.support.chances import Interval, Number, chance
+from fusion_node.support.errors import InputError
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike

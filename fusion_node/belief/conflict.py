@@ -3,7 +3,7 @@
 The rule divides by the sum of the surviving masses, never by 1 - K, which loses its digits near total conflict.
 """
 
-from fusion_node.errors import InputError
+from fusion_node.support.errors import InputError
 
 # Below this sum of surviving masses, float products may have underflowed, so the work is redone in fractions.
 SAFE_TOTAL = 1e-200

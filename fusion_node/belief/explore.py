@@ -5,7 +5,7 @@ from fractions import Fraction
 from pathlib import Path
 
 from fusion_node.belief.classifier import ABOVE_HALF, Classifier
-from fusion_node.chances import Number, chance
+from fusion_node.support.chances import Number, chance
 
 TENTHS = [Fraction(tenth, 10) for tenth in range(11)]
 

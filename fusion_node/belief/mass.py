@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from fusion_node import belief
 from fusion_node.belief.conflict import SAFE_TOTAL, TotalConflictError
-from fusion_node.chances import Interval, Number, chance, distribution
-from fusion_node.errors import InputError, unknown
+from fusion_node.support.chances import Interval, Number, chance, distribution
+from fusion_node.support.errors import InputError, unknown
 
 if TYPE_CHECKING:
     from fusion_node.belief.arrays import Array, Packed

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from fusion_node.calibration.factory import in_span
 from fusion_node.calibration.fit import Fit
 from fusion_node.calibration.rows import Floats, Mask, Rows
-from fusion_node.core import kernels
-from fusion_node.core.cells import FINE_M, centres_m
-from fusion_node.core.likelihood import Likelihood
+from fusion_node.core.filter import kernels
+from fusion_node.core.filter.cells import FINE_M, centres_m
+from fusion_node.core.filter.likelihood import Likelihood
 from fusion_node.settings.model import Factory, Model
 
 KINDS = ("no target", "short", "long")  # the ways in which a reading can miss

@@ -7,8 +7,8 @@ from scipy.special import betaincinv
 from fusion_node.calibration.mixture import PRIOR_ROWS, Knots, fit_mixture, place_knots
 from fusion_node.calibration.rows import Floats, Mask, Rows
 from fusion_node.calibration.span import MIN_ECHOES, Line
-from fusion_node.errors import InputError
 from fusion_node.settings.model import Factory, Figure, Model
+from fusion_node.support.errors import InputError
 
 GHOST_FLOOR = 0.005  # a sensor that never lies would stop the robot on any single reading
 DROPOUT_FLOOR = 0.002

@@ -11,9 +11,9 @@ from fusion_node.calibration import timing
 from fusion_node.calibration.factory import fit_factories
 from fusion_node.calibration.rows import Floats, Log, Mask, Rows
 from fusion_node.calibration.span import Line, bias_line, find_span, without_tape_errors
-from fusion_node.errors import InputError
 from fusion_node.logs.spans import in_span_m
 from fusion_node.settings.model import Factory, Model, load_model
+from fusion_node.support.errors import InputError
 
 MAX_GROUPS = 64
 

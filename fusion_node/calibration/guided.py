@@ -21,8 +21,8 @@ from fusion_drivers import Codec, Reading
 from fusion_drivers.port import SerialLink
 from fusion_node.calibration.advice import steady_error_m
 from fusion_node.calibration.sources import Note, parse_distance
-from fusion_node.errors import InputError
 from fusion_node.settings.model import Model
+from fusion_node.support.errors import InputError
 
 SETTLE_S = 1.2  # for the user's hand to leave, and a filtered sensor to catch up
 CONNECT_S = 6.0  # an Arduino restarts when its port is opened

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from fusion_node import page
 from fusion_node.calibration.check import KINDS, MISS_M, MISS_SHARE, Score
 from fusion_node.calibration.rows import Floats, Rows
 from fusion_node.calibration.study import CHECK_HEADER, CHECK_NOTE, Study
 from fusion_node.settings.model import Factory, Model
+from fusion_node.support import page
 
 MAX_POINTS = 3000
 BANDS = 10

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fusion_node.errors import InputError
+from fusion_node.support.errors import InputError
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]

@@ -14,11 +14,11 @@ import numpy as np
 
 from fusion_node.calibration.rows import Floats, Log
 from fusion_node.calibration.span import TAPE_M
-from fusion_node.errors import InputError, unknown
 from fusion_node.logs.bags import is_bag
 from fusion_node.logs.log import METRES, LogOptions
 from fusion_node.logs.read import LONE, read_columns
 from fusion_node.logs.recording import is_recording, read_recording
+from fusion_node.support.errors import InputError, unknown
 
 MAX_FILES = 1000
 FEW_FILES = 3

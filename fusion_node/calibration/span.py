@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fusion_node.calibration.rows import Floats, Mask, Rows
-from fusion_node.errors import InputError
 from fusion_node.logs.spans import is_code
 from fusion_node.settings.model import Model
+from fusion_node.support.errors import InputError
 
 MIN_ECHOES = 5
 EVIDENCE = 5  # rows that it takes to move an end of the span or to name a code

@@ -8,8 +8,8 @@ import msgspec
 from fusion_node.calibration.advice import advise
 from fusion_node.calibration.check import KINDS, Score, check
 from fusion_node.calibration.fit import Fit, Groups, fit
-from fusion_node.errors import InputError
 from fusion_node.settings.model import Model
+from fusion_node.support.errors import InputError
 
 CHECK_HEADER = ("factory", "held out", *KINDS, "bits", "uncalibrated", "verdict")
 CHECK_NOTE = (

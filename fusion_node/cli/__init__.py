@@ -13,8 +13,8 @@ from typing import Annotated, Any
 import typer
 from typer._click.exceptions import NoArgsIsHelpError, UsageError
 
-from fusion_node.cli import belief, calibrate, check, demo, evidence, learn, node, replay, sensors, trials
-from fusion_node.errors import InputError
+from fusion_node.cli import belief, calibrate, check, demo, evidence, learn, node, replay, sensors, simulation
+from fusion_node.support.errors import InputError
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -22,7 +22,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
-for module in (demo, sensors, check, node, replay, calibrate, trials, evidence):
+for module in (demo, sensors, check, node, replay, calibrate, simulation, evidence):
     app.add_typer(module.app)
 belief.app.add_typer(learn.app)
 app.add_typer(belief.app, name="belief")

@@ -39,8 +39,8 @@ def decide(
 ) -> None:
     """Turn each score into belief and plausibility, and answer yes, no or don't know."""
     from fusion_node.belief import YesNo
-    from fusion_node.chances import chance
-    from fusion_node.errors import InputError
+    from fusion_node.support.chances import chance
+    from fusion_node.support.errors import InputError
 
     classifier = _classifier(ppv, npv, tp, fp, tn, fn)
     if masses:
@@ -73,7 +73,7 @@ def explore(
     """Write an offline page with sliders for score, PPV and NPV, and a sweep over all three."""
     from fusion_node.belief import Classifier
     from fusion_node.belief.explore import explorer_page
-    from fusion_node.outfile import replacing
+    from fusion_node.support.outfile import replacing
 
     page = explorer_page(_classifier(ppv, npv, tp, fp, tn, fn) or Classifier(0.9, 0.8), score)
     with replacing(out) as draft:
@@ -86,8 +86,8 @@ def _classifier(
 ) -> "Classifier | None":
     """None if no option about it was given."""
     from fusion_node.belief import Classifier
-    from fusion_node.chances import chance
-    from fusion_node.errors import InputError
+    from fusion_node.support.chances import chance
+    from fusion_node.support.errors import InputError
 
     match ppv, npv, tp, fp, tn, fn:
         case None, None, None, None, None, None:
@@ -100,7 +100,7 @@ def _classifier(
 
 
 def _line(score: float | None, masses: "YesNo", as_json: bool) -> str:
-    from fusion_node.chances import Interval
+    from fusion_node.support.chances import Interval
 
     answer = masses.decide()
     yes, no = Interval(*map(float, masses.yes_bounds)), Interval(*map(float, masses.no_bounds))

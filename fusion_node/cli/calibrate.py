@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from fusion_node.cli import options
-from fusion_node.errors import InputError, unknown
+from fusion_node.support.errors import InputError, unknown
 
 if TYPE_CHECKING:
     from fusion_node.calibration.sources import Source
@@ -76,8 +76,8 @@ def calibrate(
     from fusion_node.calibration.sources import find_sources, read_groups
     from fusion_node.calibration.study import study
     from fusion_node.logs.log import LogOptions
-    from fusion_node.outfile import replacing
     from fusion_node.settings import load_model
+    from fusion_node.support.outfile import replacing
 
     if sum(map(bool, (logs, port, config))) != 1:
         raise InputError("give logs to learn from, or else one of --port and --config to record a live sensor")
@@ -164,7 +164,7 @@ def _live_sensor(config: Path | None, name: str | None, given: dict[str, object]
     import msgspec
 
     from fusion_node.settings import Sensor, Settings
-    from fusion_node.tomlfile import read_toml
+    from fusion_node.support.tomlfile import read_toml
 
     if config is None:
         try:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from fusion_node.errors import InputError
+from fusion_node.support.errors import InputError
 
 app = typer.Typer()
 
@@ -16,7 +16,7 @@ def demo(
     """Watch a simulated robot, the node and a broker at work, with no set-up."""
     import asyncio
 
-    from fusion_node.trials.demo import run_demo
+    from fusion_node.simulation.demo import run_demo
 
     if seconds is not None and not seconds > 0:
         raise InputError(f"--seconds {seconds:g}: give a time above 0")

@@ -10,7 +10,7 @@ from typing import Annotated, cast
 
 import typer
 
-from fusion_node.errors import InputError
+from fusion_node.support.errors import InputError
 
 app = typer.Typer()
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from fusion_node.errors import InputError
+from fusion_node.support.errors import InputError
 
 if TYPE_CHECKING:
     from fusion_node.belief.learning.audit import Audit
@@ -93,7 +93,7 @@ def learn(
     from fusion_node.belief.learning.network import Network
     from fusion_node.belief.learning.read import load_table
     from fusion_node.belief.learning.reasoner import Reasoner
-    from fusion_node.outfile import replacing
+    from fusion_node.support.outfile import replacing
 
     edges = [_split(each, ":", "--edge", "floor:obstacle") for each in edge or ()]
     columns = [target, *(observe or ()), *(name for pair in edges for name in pair)]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fusion_node.errors import InputError, unknown
+from fusion_node.support.errors import InputError, unknown
 
 if TYPE_CHECKING:
     from fusion_node.settings import Mqtt, Settings
@@ -27,9 +27,9 @@ def run(
     """Run the node: readings in, stop/go decisions out over MQTT."""
     from msgspec.structs import replace
 
-    from fusion_node.runtime.client import with_url
-    from fusion_node.runtime.node import Node
-    from fusion_node.runtime.service import serve
+    from fusion_node.node.client import with_url
+    from fusion_node.node.node import Node
+    from fusion_node.node.service import serve
     from fusion_node.settings import Record, load_setup
 
     setup = load_setup(config)
@@ -55,8 +55,8 @@ def watch(
     import asyncio
     import contextlib
 
-    from fusion_node.runtime.client import with_url
-    from fusion_node.runtime.view import View, follow
+    from fusion_node.node.client import with_url
+    from fusion_node.node.view import View, follow
     from fusion_node.settings import Mqtt, Node
 
     if config:
@@ -79,8 +79,8 @@ def reset(
 
     from aiomqtt import MqttError
 
-    from fusion_node.runtime.client import unreachable
-    from fusion_node.runtime.reset import send_reset
+    from fusion_node.node.client import unreachable
+    from fusion_node.node.reset import send_reset
 
     settings, mqtt = _read(config, url)
     name = settings.node.name
@@ -102,9 +102,9 @@ def reset(
 
 def _read(config: Path, url: str | None) -> tuple["Settings", "Mqtt"]:
     """The settings alone: reaching a node needs none of the model files that they name."""
-    from fusion_node.runtime.client import with_url
+    from fusion_node.node.client import with_url
     from fusion_node.settings import Settings
-    from fusion_node.tomlfile import read_toml
+    from fusion_node.support.tomlfile import read_toml
 
     settings = read_toml(config, Settings)
     return settings, with_url(settings.mqtt, url).resolve(config.parent)

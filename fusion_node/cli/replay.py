@@ -10,7 +10,7 @@ import typer
 from typer import Option
 
 from fusion_node.cli import options
-from fusion_node.errors import InputError
+from fusion_node.support.errors import InputError
 
 if TYPE_CHECKING:
     from fusion_node.logs.output import Writer
@@ -65,7 +65,7 @@ def replay(
     """Decide again from a log, and see why the robot stopped."""
     from fusion_node.logs.log import LogOptions
     from fusion_node.logs.replay import Job, Replay
-    from fusion_node.outfile import replacing
+    from fusion_node.support.outfile import replacing
 
     reading = LogOptions(
         columns=column or None,
@@ -97,12 +97,12 @@ def replay(
 
     session, piped = Replay(jobs[0]), str(out) == "-"
     if compare:
-        from fusion_node.logs.compare import Comparison
+        from fusion_node.analysis.compare import Comparison
 
         session.comparison = Comparison(session.setup)
     with ExitStack() as stack:
         if report:
-            from fusion_node.logs.report import Report
+            from fusion_node.analysis.report import Report
 
             session.report = Report(session.setup, logs[0].name)
             draft = stack.enter_context(replacing(report, session.inputs))  # so that a bad path fails at once
@@ -118,7 +118,7 @@ def replay(
 
 def _writer(out: Path | None, as_csv: bool, session: "Replay", stack: ExitStack) -> "Writer":
     from fusion_node.logs.output import csv_rows, json_lines
-    from fusion_node.outfile import replacing
+    from fusion_node.support.outfile import replacing
 
     if out is None:
         if as_csv:
@@ -155,8 +155,8 @@ def _publish(batches: Iterator[list["Decision"]], session: "Replay", url: str | 
     import asyncio
     from itertools import chain
 
-    from fusion_node.runtime.client import with_url
-    from fusion_node.runtime.playback import publish
+    from fusion_node.node.client import with_url
+    from fusion_node.node.playback import publish
     from fusion_node.settings import Mqtt
 
     settings, config = session.setup.settings, session.job.config
@@ -185,8 +185,8 @@ def _show(session: "Replay", as_json: bool, piped: bool) -> None:
 def _replay_many(jobs: list["Job"], workers: int | None, scheduler: str | None, as_json: bool) -> None:
     from dataclasses import replace
 
-    from fusion_node.executor import iter_all
     from fusion_node.logs.replay import outcomes_of
+    from fusion_node.support.executor import iter_all
 
     if scheduler:  # its workers have folders of their own
         model = jobs[0].model

@@ -51,9 +51,9 @@ def probe(
     """
     import msgspec
 
-    from fusion_node.errors import InputError
     from fusion_node.probing import probe as steps
     from fusion_node.settings.tables import Sensor, Settings
+    from fusion_node.support.errors import InputError
 
     given = {"zone": zone, "baud": baud, "protocol": protocol, "unit": unit, "label": label, "model": model}
     try:
@@ -87,8 +87,8 @@ def decode(
     import os
 
     from fusion_drivers import LineCodec, make_codec
-    from fusion_node.errors import InputError
-    from fusion_node.outfile import replacing
+    from fusion_node.support.errors import InputError
+    from fusion_node.support.outfile import replacing
 
     try:
         codec = make_codec(protocol, unit=unit, label=label, no_target=no_target or (), **_options(option))
@@ -115,7 +115,7 @@ def _options(pairs: list[str] | None) -> dict[str, object]:
     """Values are read as in a settings file, except that text needs no quotes."""
     import tomllib
 
-    from fusion_node.errors import InputError
+    from fusion_node.support.errors import InputError
 
     options: dict[str, object] = {}
     for pair in pairs or ():

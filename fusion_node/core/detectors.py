@@ -13,9 +13,9 @@ from fusion_node.belief.classifier import YesNo
 from fusion_node.belief.conflict import TotalConflictError
 from fusion_node.belief.learning.detector import LearnedDetector
 from fusion_node.core.events import Observation
-from fusion_node.errors import InputError, unknown
 from fusion_node.messages import Reason
 from fusion_node.settings.detector import Detector
+from fusion_node.support.errors import InputError, unknown
 
 
 class DetectorsState(msgspec.Struct):

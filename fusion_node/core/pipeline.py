@@ -11,9 +11,9 @@ from fusion_node.core.events import Event, Observation
 from fusion_node.core.explain import explain
 from fusion_node.core.health import SensorHealth
 from fusion_node.core.zone import Zone, ZoneState
-from fusion_node.errors import InputError, unknown
 from fusion_node.messages import Decision
 from fusion_node.settings import Setup, load_setup
+from fusion_node.support.errors import InputError, unknown
 
 
 class _Snapshot(msgspec.Struct, forbid_unknown_fields=True):

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from fusion_node.core.cells import Floats, centres_m
-from fusion_node.core.likelihood import Likelihood
+from fusion_node.core.filter.cells import Floats, centres_m
+from fusion_node.core.filter.likelihood import Likelihood
 from fusion_node.settings import Setup
 
 MIN_SIGHTINGS, MAX_SIGHTINGS = 3, 20

@@ -6,11 +6,11 @@ from math import ceil, floor, inf
 import msgspec
 
 from fusion_node.core import guards
-from fusion_node.core.cells import cell_edges_m, centres_m
 from fusion_node.core.detectors import Detectors, DetectorsState
-from fusion_node.core.filter import Filter, FilterState
+from fusion_node.core.filter.bank import Filter, FilterState
+from fusion_node.core.filter.cells import cell_edges_m, centres_m
+from fusion_node.core.filter.kernels import NOTHING
 from fusion_node.core.health import BLOCK, Pulse
-from fusion_node.core.kernels import NOTHING
 from fusion_node.core.lookout import SOON, Lookout
 from fusion_node.core.odometer import Odometer
 from fusion_node.core.profile import Profile

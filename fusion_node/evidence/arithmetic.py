@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fusion_node.chances import Number
+from fusion_node.support.chances import Number
 
 Array = NDArray[Any]
 

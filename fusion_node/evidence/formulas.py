@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
-from fusion_node.chances import Interval, Number
-from fusion_node.errors import InputError
 from fusion_node.evidence.space import GeneralizedSpace
 from fusion_node.evidence.stream import Bounds, Name, Prior, Stream
+from fusion_node.support.chances import Interval, Number
+from fusion_node.support.errors import InputError
 
 
 def weight_formula(space: GeneralizedSpace, observation: Name) -> Bounds:

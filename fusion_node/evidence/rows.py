@@ -18,8 +18,8 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from fusion_node.errors import InputError
 from fusion_node.evidence.arithmetic import Array, Exact
+from fusion_node.support.errors import InputError
 
 if TYPE_CHECKING:
     from fusion_node.evidence.space import GeneralizedSpace

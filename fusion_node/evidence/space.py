@@ -11,10 +11,10 @@ from fractions import Fraction
 from itertools import product
 from typing import Self, TypeVar
 
-from fusion_node.chances import Number, distribution
-from fusion_node.errors import InputError, unknown
 from fusion_node.evidence.rows import Combination
 from fusion_node.evidence.stream import Bounds, Name, Observations, Prior, Stream, UndefinedError
+from fusion_node.support.chances import Number, distribution
+from fusion_node.support.errors import InputError, unknown
 
 T = TypeVar("T")
 Chances = Sequence[Number | str]

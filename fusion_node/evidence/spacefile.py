@@ -5,10 +5,10 @@ from typing import Literal
 
 import msgspec
 
-from fusion_node.chances import Number
-from fusion_node.errors import InputError, unknown
 from fusion_node.evidence.space import GeneralizedSpace
-from fusion_node.tomlfile import read_toml
+from fusion_node.support.chances import Number
+from fusion_node.support.errors import InputError, unknown
+from fusion_node.support.tomlfile import read_toml
 
 Typed = int | float | str
 

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, NamedTuple, get_args
 
 import numpy as np
 
-from fusion_node.chances import Interval, Number
-from fusion_node.errors import InputError, unknown
 from fusion_node.evidence.arithmetic import Array, Exact, Logs
 from fusion_node.evidence.rows import Combination, Rows
+from fusion_node.support.chances import Interval, Number
+from fusion_node.support.errors import InputError, unknown
 
 if TYPE_CHECKING:
     from fusion_node.evidence.space import GeneralizedSpace

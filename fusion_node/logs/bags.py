@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from fusion_node.core.events import Event, Kind
-from fusion_node.errors import InputError
 from fusion_node.logs.log import Log, Truth, assign
 from fusion_node.logs.quantities import fixed_truth_m
 from fusion_node.settings import Settings
+from fusion_node.support.errors import InputError
 from fusion_node.tables import key
 
 RANGE, SCAN = "sensor_msgs/msg/Range", "sensor_msgs/msg/LaserScan"

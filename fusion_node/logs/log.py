@@ -12,7 +12,7 @@ import msgspec
 
 from fusion_drivers import METRES_PER
 from fusion_node.core.events import Event
-from fusion_node.errors import InputError, unknown
+from fusion_node.support.errors import InputError, unknown
 
 METRES = {**METRES_PER, "dm": 0.1, "ft": 0.3048}
 PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9, "min": 1 / 60, "days": 1 / 86_400}

@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Iterator
 
 from fusion_node.core.events import Event, Observation
-from fusion_node.errors import InputError
 from fusion_node.logs.log import Log, Truth
 from fusion_node.logs.plan import VALUE, Plan, Planner, Source, with_unit
 from fusion_node.logs.timeline import Speaker, timed_rows
 from fusion_node.settings import Settings
+from fusion_node.support.errors import InputError
 from fusion_node.tables import Table, read_table, split_unit
 
 MAX_STRANGERS = 1000

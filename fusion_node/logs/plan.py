@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from fusion_drivers.text import looks_like_distance
 from fusion_drivers.textline import Field
 from fusion_node.core.events import Kind
-from fusion_node.errors import unknown
 from fusion_node.logs import quantities
 from fusion_node.logs.log import Log, assign
 from fusion_node.logs.quantities import Reader
 from fusion_node.logs.stamps import cells_of, find_column, find_time
 from fusion_node.settings import Settings
+from fusion_node.support.errors import unknown
 from fusion_node.tables import MISSING, Table, key, split_unit
 from fusion_node.tables.cells import is_value
 

@@ -12,9 +12,9 @@ from statistics import median
 
 from fusion_drivers.text import TIMEOUT_CODE
 from fusion_drivers.textline import parse_line
-from fusion_node.errors import InputError
 from fusion_node.logs.log import METRES, Log
 from fusion_node.settings import Sensor
+from fusion_node.support.errors import InputError
 from fusion_node.tables import MISSING, Table, key, split_unit
 from fusion_node.tables.cells import UNITS, common_unit, split_quantity
 

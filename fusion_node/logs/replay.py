@@ -12,16 +12,16 @@ from msgspec.structs import replace
 
 from fusion_node.core.events import Event
 from fusion_node.core.pipeline import Pipeline
-from fusion_node.errors import InputError, unknown
 from fusion_node.logs.read import LogOptions, Truth, lone_sensor, read_log
 from fusion_node.logs.recording import Differences, Run, is_recording, read_recording
 from fusion_node.logs.summary import RunSummary, Summary
 from fusion_node.messages import Decision
 from fusion_node.settings import Setup, load_model, load_setup, resolve
+from fusion_node.support.errors import InputError, unknown
 
 if TYPE_CHECKING:
-    from fusion_node.logs.compare import Comparison
-    from fusion_node.logs.report import Report
+    from fusion_node.analysis.compare import Comparison
+    from fusion_node.analysis.report import Report
 
 COMBINATIONS = ("same-mapping", "per-toss")
 READ_AHEAD = 500

@@ -12,8 +12,8 @@ from functools import lru_cache
 from itertools import pairwise
 from statistics import median_low
 
-from fusion_node.errors import InputError
 from fusion_node.logs.log import PER_SECOND, Log
+from fusion_node.support.errors import InputError
 from fusion_node.tables import Table, key, split_unit
 from fusion_node.tables.cells import UNITS, common_unit, split_quantity
 

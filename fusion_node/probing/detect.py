@@ -9,8 +9,8 @@ from typing import NamedTuple
 from fusion_drivers import FrameCodec, make_codec
 from fusion_drivers.benewake import LIDARS
 from fusion_drivers.textline import Field, parse_line
-from fusion_node.errors import InputError
 from fusion_node.probing.wire import Wire
+from fusion_node.support.errors import InputError
 
 BAUDS = (9600, 115200, 921600, 57600, 38400, 19200, 230400, 460800, 250000, 4800)
 BOOT_S = 3.0  # an Arduino is silent for about 2 s after its port is opened

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from fusion_drivers import METRES_PER
 from fusion_drivers.text import is_row_of_numbers, looks_like_distance
-from fusion_node.errors import InputError
 from fusion_node.probing.detect import BENEWAKE, TEXT, Finding, text_lines
 from fusion_node.settings.tables import Sensor
+from fusion_node.support.errors import InputError
 
 TEXT_MODELS = ("hc_sr04", "vl53l0x", "lidar_lite_v4", "generic")
 

@@ -12,12 +12,12 @@ from msgspec.structs import replace
 
 from fusion_drivers import Codec, Reading, make_codec
 from fusion_drivers.registry import BUILT_IN
-from fusion_node.errors import InputError
 from fusion_node.probing import detect, interview, ports
 from fusion_node.probing.wire import Wire, open_wire
 from fusion_node.settings.model import load_model
 from fusion_node.settings.setup import codec_of, resolve
 from fusion_node.settings.tables import Sensor, Settings, Zone
+from fusion_node.support.errors import InputError
 
 STOP_M = 0.5
 BLIND_MARGIN_M = 0.3  # the least between a suggested stop distance and the blind zone

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 import serial
 
 from fusion_drivers.device import Device, PortError, open_device
-from fusion_node.errors import InputError
+from fusion_node.support.errors import InputError
 
 MAX_BACKLOG_BYTES = 16_000_000
 

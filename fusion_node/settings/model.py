@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Literal, get_args
 
 import msgspec
 
-from fusion_node.errors import InputError, unknown
 from fusion_node.settings.fields import Chance, Metres, Positive, Seconds, SignedMetres
-from fusion_node.tomlfile import read_toml
+from fusion_node.support.errors import InputError, unknown
+from fusion_node.support.tomlfile import read_toml
 
 if TYPE_CHECKING:
     import numpy as np

@@ -6,10 +6,10 @@ from pathlib import Path
 import msgspec
 
 import fusion_drivers
-from fusion_node.errors import InputError
 from fusion_node.settings.model import Model, load_model
 from fusion_node.settings.tables import Sensor, Settings
-from fusion_node.tomlfile import read_toml
+from fusion_node.support.errors import InputError
+from fusion_node.support.tomlfile import read_toml
 
 MAX_MAPPINGS = 256
 MIN_TIMEOUT_S = 0.3

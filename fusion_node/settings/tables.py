@@ -6,11 +6,11 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta
 
-from fusion_node.errors import unknown
 from fusion_node.settings.detector import Detector
 from fusion_node.settings.fields import Metres, Positive, Seconds, SignedMetres
 from fusion_node.settings.mqtt import Mqtt, check_topic
 from fusion_node.settings.record import Record
+from fusion_node.support.errors import unknown
 
 Combination = Literal["same-mapping", "per-toss"]
 Unit = Literal["m", "cm", "mm", "in"]

@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable
 
-from fusion_node.errors import InputError
+from fusion_node.support.errors import InputError
 
 MISSING = frozenset({"", "-", "--", "na", "n/a", "#n/a", "null", "none"})  # in lower case
 

@@ -9,7 +9,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import TextIO
 
-from fusion_node.errors import InputError, unknown
+from fusion_node.support.errors import InputError, unknown
 from fusion_node.tables.cells import key, number_reader, split_unit
 from fusion_node.tables.labelled import STAMP, find_labels, split_labelled
 from fusion_node.tables.layout import find_header, find_separator, split_spaces

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from fusion_node.belief import Classifier, Mass, TotalConflictError, YesNo, YesNoArray
-from fusion_node.errors import InputError
+from fusion_node.support.errors import InputError
 from tests.browser import open_page  # noqa: F401
 
 

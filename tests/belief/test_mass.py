@@ -9,7 +9,7 @@ from random import Random
 import pytest
 
 from fusion_node.belief import Mass, TotalConflictError
-from fusion_node.errors import InputError
+from fusion_node.support.errors import InputError
 
 
 def mass(frame, **masses):

@@ -18,9 +18,9 @@ from fusion_node.calibration import Log
 from fusion_node.calibration.modelfile import to_toml
 from fusion_node.calibration.sources import distance_in_name, find_sources
 from fusion_node.core.events import Event
-from fusion_node.errors import InputError
 from fusion_node.logs.recording import Recorder
 from fusion_node.settings import Record, built_in_models, load_model
+from fusion_node.support.errors import InputError
 from fusion_simulators import PRESETS, SimulatedSensor
 from tests.browser import open_page  # noqa: F401
 from tests.calibration.drives import Robot, drive, steady, taped

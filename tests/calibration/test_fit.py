@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from fusion_node.calibration import Log, calibrate
 from fusion_node.calibration.study import study
-from fusion_node.errors import InputError
 from fusion_node.settings import load_model
+from fusion_node.support.errors import InputError
 from fusion_simulators import PRESETS
 from tests.calibration.drives import Robot, drive, preset, record, steady, taped
 

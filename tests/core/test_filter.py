@@ -5,10 +5,10 @@ import itertools
 import numpy as np
 import pytest
 
-from fusion_node.core import kernels
-from fusion_node.core.cells import cell_edges_m, centres_m
-from fusion_node.core.filter import WINDOW, Filter, Motion
-from fusion_node.core.likelihood import Likelihood
+from fusion_node.core.filter import kernels
+from fusion_node.core.filter.bank import WINDOW, Filter, Motion
+from fusion_node.core.filter.cells import cell_edges_m, centres_m
+from fusion_node.core.filter.likelihood import Likelihood
 from fusion_node.settings import Factory, Model, built_in_models, load_model
 
 STOP_M = 0.5

@@ -11,9 +11,9 @@ from typer.testing import CliRunner
 from fusion_drivers import make_codec
 from fusion_drivers.device import open_device
 from fusion_node.cli import app
-from fusion_node.errors import InputError
 from fusion_node.probing import detect, interview, ports
 from fusion_node.settings import load_setup
+from fusion_node.support.errors import InputError
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from fusion_node.errors import InputError
 from fusion_node.evidence import load_space
+from fusion_node.support.errors import InputError
 
 COINS = (Path(__file__).parents[2] / "config" / "spaces" / "coins.toml").read_text()
 TANGLED = """

@@ -5,9 +5,9 @@ from random import Random
 
 import pytest
 
-from fusion_node.core.cells import cell_edges_m
-from fusion_node.core.filter import Filter, Motion
-from fusion_node.core.likelihood import Likelihood
+from fusion_node.core.filter.bank import Filter, Motion
+from fusion_node.core.filter.cells import cell_edges_m
+from fusion_node.core.filter.likelihood import Likelihood
 from fusion_node.evidence import GeneralizedSpace, Stream
 from fusion_node.settings import Factory, Model
 

@@ -6,7 +6,6 @@ from random import Random
 
 import pytest
 
-from fusion_node.errors import InputError
 from fusion_node.evidence import (
     EvidenceSpace,
     GeneralizedSpace,
@@ -19,6 +18,7 @@ from fusion_node.evidence import (
     refines,
     weight_formula,
 )
+from fusion_node.support.errors import InputError
 from tests.evidence.oracle import envelope, posteriors, random_case, random_chances
 
 

@@ -7,8 +7,8 @@ from random import Random
 
 import pytest
 
-from fusion_node.errors import InputError
 from fusion_node.evidence import GeneralizedSpace, Stream, TooManyError, UndefinedError
+from fusion_node.support.errors import InputError
 from tests.evidence.oracle import envelope, flat, posteriors, random_case
 
 COMBINATIONS = ["same-mapping", "per-toss"]

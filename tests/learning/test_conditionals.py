@@ -13,7 +13,7 @@ from fusion_node.belief.learning.network import learn
 from fusion_node.belief.learning.reasoner import Reasoner
 from fusion_node.belief.learning.rows import Pairing, Rows
 from fusion_node.belief.learning.table import NoRowsError, Table
-from fusion_node.errors import InputError
+from fusion_node.support.errors import InputError
 from tests.learning import brute
 
 ROUNDING = 1e-11

@@ -17,8 +17,8 @@ from fusion_node.belief.learning.read import load_table
 from fusion_node.belief.learning.table import Table
 from fusion_node.core.explain import explain
 from fusion_node.core.pipeline import Pipeline
-from fusion_node.errors import InputError
 from fusion_node.settings.setup import Setup
+from fusion_node.support.errors import InputError
 
 EXAMPLE = Path(__file__).parents[2] / "config" / "learning"
 CLEAR = {"bumper": False, "ir": "far", "floor": ["carpet", "tile"], "light": "indoor"}

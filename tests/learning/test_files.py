@@ -12,7 +12,7 @@ from fusion_node.belief.learning import read
 from fusion_node.belief.learning.model import load_model
 from fusion_node.belief.learning.read import load_table
 from fusion_node.belief.learning.reasoner import Reasoner
-from fusion_node.errors import InputError
+from fusion_node.support.errors import InputError
 
 SAMPLE = Path(__file__).with_name("version-1.model.json")
 CLEAN = "bumper,floor,obstacle\ntrue,tile,yes\nfalse,carpet|tile,no\nfalse,carpet|tile,no\n,carpet,\n"

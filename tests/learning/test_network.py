@@ -13,7 +13,7 @@ from fusion_node.belief.learning.network import Network
 from fusion_node.belief.learning.polytree import Polytree
 from fusion_node.belief.learning.reasoner import DirectionError, Reasoner
 from fusion_node.belief.learning.table import Table
-from fusion_node.errors import InputError
+from fusion_node.support.errors import InputError
 from tests.learning import brute
 
 CELLS = ("0", "1", "0|1")

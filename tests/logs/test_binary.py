@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from fusion_drivers import make_codec
-from fusion_node.errors import InputError
+from fusion_node.support.errors import InputError
 
 INF, NAN = math.inf, math.nan
 MOVING = """[speed]

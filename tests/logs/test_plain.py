@@ -4,8 +4,8 @@ import math
 
 import pytest
 
-from fusion_node.errors import InputError
 from fusion_node.logs.read import LogOptions, read_columns
+from fusion_node.support.errors import InputError
 
 READINGS = [(0.0, "sonar", 2.0), (0.05, "sonar", 1.25), (0.1, "sonar", 0.57)]
 CLEAN = "time_s,sonar\n0,2\n0.05,1.25\n0.1,0.57\n"

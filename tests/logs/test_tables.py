@@ -3,7 +3,7 @@ import datetime
 import openpyxl
 import pytest
 
-from fusion_node.errors import InputError
+from fusion_node.support.errors import InputError
 from fusion_node.tables import read_table, split_unit
 
 

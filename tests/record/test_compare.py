@@ -1,12 +1,12 @@
 import pytest
 from rich.console import Console
 
+from fusion_node.analysis.compare import Comparison
 from fusion_node.core.events import Event
 from fusion_node.core.pipeline import Pipeline
-from fusion_node.errors import InputError
 from fusion_node.logs import compare
-from fusion_node.logs.compare import Comparison
 from fusion_node.logs.scores import Scorer
+from fusion_node.support.errors import InputError
 from tests.record.world import drive, live, readings, setup_of
 
 SETUP = setup_of()

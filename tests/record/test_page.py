@@ -1,7 +1,7 @@
 import numpy as np
 import plotly.graph_objects as go
 
-from fusion_node import page
+from fusion_node.support import page
 from tests.browser import open_page  # noqa: F401
 
 MARKUP = "</script><b>Größe</b> & <a href='x'>%{y}</a><!--"

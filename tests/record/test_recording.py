@@ -17,11 +17,11 @@ from mcap.writer import Writer
 
 from fusion_node.core.events import Event
 from fusion_node.core.pipeline import Pipeline
-from fusion_node.errors import InputError
 from fusion_node.logs.recording import Differences, Recorder, files, is_recording, layout, read_recording
 from fusion_node.logs.recording import recorder as recorder_module
 from fusion_node.settings import load_setup
 from fusion_node.settings.record import Record
+from fusion_node.support.errors import InputError
 from tests.record.world import PAIR, live, readings, setup_of
 
 ROOT = Path(__file__).parents[2]

@@ -6,14 +6,14 @@ from datetime import datetime
 import numpy as np
 import pytest
 
+from fusion_node.analysis.report import Report
+from fusion_node.analysis.report.series import Series
 from fusion_node.core.events import Event
 from fusion_node.core.pipeline import Pipeline
 from fusion_node.logs.recording import Recorder, read_recording
-from fusion_node.logs.report import Report
-from fusion_node.logs.report.series import Series
 from fusion_node.messages import Decision
-from fusion_node.page import label
 from fusion_node.settings.record import Record
+from fusion_node.support.page import label
 from tests.browser import open_page  # noqa: F401
 from tests.record.world import PAIR, drive, live, readings, setup_of
 

@@ -6,9 +6,9 @@ import msgspec
 import numpy as np
 import pytest
 
+from fusion_node.analysis.baselines import AS_SHIPPED, RIVALS, Course, Setting, averaged, kernels, score, sweep, tune
 from fusion_node.core.pipeline import Pipeline
 from fusion_node.logs import scores
-from fusion_node.logs.rivals import AS_SHIPPED, RIVALS, Course, Setting, averaged, kernels, score, sweep, tune
 from tests.record.world import PAIR, drive, readings, setup_of
 
 SETUP = setup_of()

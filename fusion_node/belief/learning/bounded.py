@@ -17,7 +17,7 @@ from fusion_node.belief.learning.optimal import NEW_MAPS, PROVED
 from fusion_node.belief.learning.rows import CRUMB, Fit, Rows, unions
 from fusion_node.belief.learning.search import AllMaps
 from fusion_node.belief.learning.table import Floats, Ints, bits
-from fusion_node.errors import InputError
+from fusion_node.support.errors import InputError
 
 MAX_PARENT_VALUES = {1: 10, 2: 10, 3: 7, 4: 5, 5: 4, 6: 3}  # by the child's values
 

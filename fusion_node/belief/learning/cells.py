@@ -10,7 +10,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 
 from fusion_node import tables
-from fusion_node.errors import InputError, unknown
+from fusion_node.support.errors import InputError, unknown
 
 Domains = Mapping[str, Sequence[str]]  # each variable's values; value i is bit i of a mask
 Evidence = dict[str, int]  # the mask of values still possible, for each variable that has lost some

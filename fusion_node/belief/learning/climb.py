@@ -3,7 +3,7 @@
 import numpy as np
 
 from fusion_node.belief.learning.table import Floats, Ints
-from fusion_node.jit import compiled
+from fusion_node.support.jit import compiled
 
 BARRED = -1e3  # in place of -inf, so that a map with fewer unpaired cells counts as better
 

@@ -15,7 +15,7 @@ from functools import lru_cache
 from fusion_node.belief.classifier import Answer, YesNo
 from fusion_node.belief.learning.cells import Evidence, describe, evidence_of, mask_of, values_in, values_of, whole
 from fusion_node.belief.learning.model import LearnedModel, load_model
-from fusion_node.errors import InputError
+from fusion_node.support.errors import InputError
 
 __all__ = ["LearnedDetector", "LearnedModel", "input_variables", "load_model"]
 

@@ -12,7 +12,7 @@ from typing import Annotated, Final, Literal
 import msgspec
 
 from fusion_node.belief.learning.cells import MAX_VALUES, whole
-from fusion_node.errors import InputError
+from fusion_node.support.errors import InputError
 
 Rule = Literal["exact", "bounded", "safe", "cover"]
 Weight = Annotated[float, msgspec.Meta(gt=0, le=1e300)]

@@ -18,7 +18,7 @@ from fusion_node.belief.learning.optimal import PROVED, optimal
 from fusion_node.belief.learning.polytree import Polytree
 from fusion_node.belief.learning.rows import Pairing, Rows, fit_of
 from fusion_node.belief.learning.table import Table, distinct, merged
-from fusion_node.errors import InputError, unknown
+from fusion_node.support.errors import InputError, unknown
 
 Method = Literal["lp", "greedy"]
 Steps = list[tuple[str, tuple[str, ...]]]

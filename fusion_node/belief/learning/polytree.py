@@ -8,7 +8,7 @@ d-separate from it.
 import math
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from fusion_node.errors import InputError
+from fusion_node.support.errors import InputError
 
 
 class Polytree:

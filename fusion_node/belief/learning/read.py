@@ -12,7 +12,7 @@ import numpy as np
 from fusion_node import tables
 from fusion_node.belief.learning.cells import MAX_VALUES, spell, values_in
 from fusion_node.belief.learning.table import Floats, Ints, Table
-from fusion_node.errors import InputError, unknown
+from fusion_node.support.errors import InputError, unknown
 
 MAX_VARIABLES = 32
 MAX_CELLS = 32_000_000  # of different rows, times variables

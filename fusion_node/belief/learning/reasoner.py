@@ -15,7 +15,7 @@ from fusion_node.belief.learning.cells import Evidence, evidence_of, variable_na
 from fusion_node.belief.learning.model import Conditional, LearnedModel
 from fusion_node.belief.learning.table import Bools, Floats, Table, bits, distinct, mass_from
 from fusion_node.belief.mass import Mass
-from fusion_node.errors import InputError
+from fusion_node.support.errors import InputError
 
 MAX_POINTS = 100_000_000  # focal sets times joint values, held at once
 BATCH_POINTS = 4_000_000

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from fusion_node.belief.learning.reasoner import boxes
 from fusion_node.belief.learning.table import Bools, Floats, Ints, Table, bits, distinct
-from fusion_node.errors import InputError
+from fusion_node.support.errors import InputError
 
 MAX_PARENT_VALUES = 512
 MAX_CHILD_VALUES = 6

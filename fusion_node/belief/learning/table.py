@@ -24,7 +24,7 @@ from fusion_node.belief.learning.cells import (
     whole,
 )
 from fusion_node.belief.mass import Mass
-from fusion_node.errors import InputError
+from fusion_node.support.errors import InputError
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]

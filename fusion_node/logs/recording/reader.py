@@ -15,11 +15,11 @@ from mcap.stream_reader import StreamReader
 from zstandard import ZstdError
 
 from fusion_node.core.events import Event
-from fusion_node.errors import InputError
 from fusion_node.logs.recording.files import RELEASE
 from fusion_node.logs.recording.layout import FORMAT, GROUPS, LIBRARY, STATE, Gap, Head, decode_setup, written_by_us
 from fusion_node.messages import Decision
 from fusion_node.settings.setup import Setup
+from fusion_node.support.errors import InputError
 
 if TYPE_CHECKING:
     from fusion_node.core.pipeline import Pipeline

@@ -16,11 +16,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from fusion_node.core.events import Event
-from fusion_node.errors import InputError
 from fusion_node.logs.recording.files import RELEASE, Folder, OpenFile
 from fusion_node.logs.recording.layout import FORMAT, Gap, Head, encode_setup, message_of
 from fusion_node.messages import Decision
 from fusion_node.settings.record import Record
+from fusion_node.support.errors import InputError
 
 if TYPE_CHECKING:
     from fusion_node.core.pipeline import Pipeline

@@ -1,0 +1,1 @@
+"""Reports, baselines and comparisons of what a pipeline decided."""

@@ -1,0 +1,130 @@
+"""Scores a rival under every setting of its grid, and finds its best at a given cost."""
+
+from collections.abc import Iterator, Sequence
+from itertools import product
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from fusion_node.analysis.baselines import kernels
+from fusion_node.analysis.baselines.course import Course
+from fusion_node.analysis.baselines.kernels import Floats
+from fusion_node.analysis.baselines.rules import Rival, Setting
+from fusion_node.logs.scores import Scores
+
+_LATCHING = ("margin_m", "hysteresis_m", "hits", "misses", "timeout_s")
+ROUNDING_S = 1e-6  # sums of the same times in another order differ by less
+
+
+class Result(NamedTuple):
+    setting: Setting
+    scores: Scores
+
+
+class Sweep:
+    """Every setting's totals over some courses: `blind_s`, `false_stops` and `stopped_clear_s` are arrays."""
+
+    def __init__(self, grid: dict[str, Sequence[Any]], totals: Floats, base: Scores) -> None:
+        self.blind_s, self.false_stops, self.stopped_clear_s = totals.round(6).T
+        self._grid, self._base = grid, base
+
+    def __len__(self) -> int:
+        return len(self.blind_s)
+
+    def __getitem__(self, index: int) -> Result:
+        if index >= len(self):
+            raise IndexError(index)
+        places = np.unravel_index(index, [len(values) for values in self._grid.values()])
+        setting = Setting(
+            **{name: values[int(at)] for (name, values), at in zip(self._grid.items(), places, strict=True)}
+        )
+        return Result(
+            setting, _scores(self._base, self.blind_s[index], self.false_stops[index], self.stopped_clear_s[index])
+        )
+
+    def best(self, ours: Scores) -> Result | None:
+        """The least blind time with no more false stops, and no more time stopped while clear, than `ours`."""
+        within = [each for each in self.frontier(ours) if each.scores.false_stops <= ours.false_stops]
+        return within[-1] if within else None
+
+    def nearest(self, ours: Scores) -> Result:
+        """For when there is no `best`: the setting whose two costs exceed ours by the smallest factor."""
+        excess = np.maximum(
+            (self.false_stops + 1) / (ours.false_stops + 1), (self.stopped_clear_s + 1) / (ours.stopped_clear_s + 1)
+        )
+        return self[int(np.lexsort((self.blind_s, excess))[0])]
+
+    def frontier(self, ours: Scores | None = None) -> list[Result]:
+        """The least blind time for each number of false stops; given `ours`, with no more time stopped than that."""
+        order = np.lexsort((self.stopped_clear_s, self.blind_s, self.false_stops))
+        if ours is not None:
+            order = order[self.stopped_clear_s[order] <= ours.stopped_clear_s + ROUNDING_S]
+        least_s = np.minimum.accumulate(self.blind_s[order])
+        return [self[int(index)] for index in order[np.diff(least_s, prepend=np.inf) < 0]]
+
+
+def score(rival: Rival, setting: Setting, courses: Sequence[Course]) -> Scores:
+    """One setting's scores, summed over the courses."""
+    each = (
+        _scores(c.standing_still, *kernels.tally(rival.flips(c, setting), c.hazard_s, c.clear_s, c.is_clear))
+        for c in courses
+    )
+    return sum(each, Scores())
+
+
+def sweep(rival: Rival, courses: Sequence[Course]) -> Sweep:
+    """Score every setting that could make a difference on these courses."""
+    grid = _worth_trying(rival, courses)
+    totals = sum(np.fromiter(_totals(rival, grid, course), (float, 3)) for course in courses)
+    return Sweep(grid, np.asarray(totals), sum((course.standing_still for course in courses), Scores()))
+
+
+def tune(rival: Rival, courses: Sequence[Course], ours: Scores) -> tuple[Result | None, list[Result]]:
+    """With hindsight, the rival's best at no greater cost than ours, if it has one, and its whole frontier."""
+    swept = sweep(rival, courses)
+    return swept.best(ours), swept.frontier(ours)
+
+
+def _worth_trying(rival: Rival, courses: Sequence[Course]) -> dict[str, Sequence[Any]]:
+    """The grid, ordered as `_totals` walks it, without the choices for things that never happen here."""
+    grid: dict[str, Sequence[Any]] = dict(rival.grid)
+    longest_s = max(course.silence_s.max(initial=0.0) for course in courses)
+    happens = {
+        "ignore_no_target_s": any(np.isposinf(course.distance_m).any() for course in courses),
+        "heed_too_close": any(np.isneginf(course.distance_m).any() for course in courses),
+        "rejects_per_sensor": any(len(course.noise_m) > 1 for course in courses),
+    }
+    grid |= {name: grid[name][:1] for name in grid if not happens.get(name, True)}
+    if "timeout_s" in grid:
+        grid["timeout_s"] = [t for index, t in enumerate(grid["timeout_s"]) if not index or t <= longest_s]
+    last = {name: grid.pop(name, [getattr(Setting(), name)]) for name in _LATCHING}
+    return grid | last
+
+
+def _totals(rival: Rival, grid: dict[str, Sequence[Any]], course: Course) -> Iterator[tuple[float, int, float]]:
+    """Each setting's totals. Every stage is worked out once for all the settings that share it."""
+    smoothing = [name for name in grid if name not in _LATCHING]
+    margins_m, hystereses_m, hits, misses, timeouts_s = (grid[name] for name in _LATCHING)
+    thresholds_m = [
+        Setting(margin_m=margin_m, hysteresis_m=hysteresis_m).thresholds_m(course.stop_m)
+        for margin_m, hysteresis_m in product(margins_m, hystereses_m)
+    ]
+    nears_m, fars_m = map(set, zip(*thresholds_m, strict=True))
+    edges_m = np.array([-np.inf, *sorted(nears_m | fars_m), np.inf])
+    silences = [course.silences(timeout_s) for timeout_s in timeouts_s]
+    for values in product(*(grid[name] for name in smoothing)):
+        _, channel, channels = levels = rival.levels(course, Setting(**dict(zip(smoothing, values, strict=True))))
+        rows = kernels.telling(*levels, edges_m, max(*hits, *misses))
+        stops = {at_m: [kernels.runs(rows, *levels, at_m, True, count) for count in hits] for at_m in nears_m}
+        releases = {at_m: [kernels.runs(rows, *levels, at_m, False, count) for count in misses] for at_m in fars_m}
+        for near_m, far_m in thresholds_m:
+            for triggers in product(stops[near_m], releases[far_m], silences):
+                flips = kernels.latch(*triggers, channel, channels)
+                yield kernels.tally(flips, course.hazard_s, course.clear_s, course.is_clear)
+
+
+def _scores(base: Scores, blind_s: float, false_stops: float, stopped_clear_s: float) -> Scores:
+    return msgspec.structs.replace(
+        base, blind_s=float(blind_s), false_stops=int(false_stops), stopped_clear_s=float(stopped_clear_s)
+    )

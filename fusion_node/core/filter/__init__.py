@@ -1,0 +1,1 @@
+"""The interval filter. It knows nothing of the guards."""

@@ -1,5 +1,0 @@
-"""One offline page that shows why the robot stopped."""
-
-from fusion_node.logs.report.collect import Report
-
-__all__ = ["Report"]

@@ -1,0 +1,158 @@
+"""Readings, speeds and detector scores that come by MQTT topic, turned into events. No I/O; time is an argument."""
+
+import json
+import math
+from typing import Any
+
+from fusion_drivers import METRES_PER
+from fusion_drivers.pace import Pace
+from fusion_drivers.text import TIMEOUT_CODE
+from fusion_node.belief.learning.cells import observation
+from fusion_node.core.detectors import Detectors
+from fusion_node.core.events import Event, Observation
+from fusion_node.settings import Detector, Sensor, Setup
+from fusion_node.support.errors import InputError
+
+MAX_PAYLOAD_BYTES = 65_536
+BURST_S = 0.1  # what follows a silence this closely may have waited in the sender
+PLAIN_KEYS = ("value", "data")
+
+
+class Feed:
+    """One sensor's, detector's or the speed's use of a topic."""
+
+    def __init__(self, name: str, topic: str, timeout_s: float) -> None:
+        self.name, self.topic = name, topic
+        self.errors = 0
+        self.problem: str | None = f"nothing yet on topic {topic}"
+        self.pace = Pace(timeout_s)
+        self._burst_until_s = -math.inf
+
+    def take(self, payload: bytes, now_s: float, late: bool) -> Event | None:
+        if self.pace.wakes(now_s):
+            self._burst_until_s = now_s + BURST_S
+        self.problem = None
+        try:
+            return self._event(_parse(payload), now_s, late or now_s < self._burst_until_s)
+        except (ValueError, OverflowError) as error:
+            self.errors += 1
+            self.problem = f"cannot use messages on topic {self.topic}: {error}"
+            return self._unreadable(now_s, late)
+
+    def _event(self, message: Any, now_s: float, late: bool) -> Event | None:
+        raise NotImplementedError
+
+    def _unreadable(self, now_s: float, late: bool) -> Event | None:
+        return None
+
+
+class SensorFeed(Feed):
+    def __init__(self, name: str, topic: str, timeout_s: float, sensor: Sensor) -> None:
+        super().__init__(name, topic, timeout_s)
+        self._sensor = sensor
+        self._codes = {TIMEOUT_CODE: math.nan} | dict.fromkeys(sensor.no_target, math.inf)
+        chosen = sensor.column or sensor.label
+        self._keys = (chosen,) if chosen else (name, "distance_m", "distance", "range", *PLAIN_KEYS)
+
+    def _event(self, message: Any, now_s: float, late: bool) -> Event:
+        key, value = _number(message, self._keys)
+        unit = "m" if key == "distance_m" else self._sensor.unit
+        if unit is None:
+            raise ValueError('set the sensor\'s unit, or send {"distance_m": ...}')
+        distance_m = self._codes.get(value, value * METRES_PER[unit])
+        return Event(now_s, "late" if late else "reading", self.name, distance_m)
+
+
+class SpeedFeed(Feed):
+    """A late speed is left out, so the last one goes stale and the top speed stands in."""
+
+    def __init__(self, topic: str, timeout_s: float, column: str) -> None:
+        super().__init__("speed", topic, timeout_s)
+        self._keys = (column, "speed_m_s", *PLAIN_KEYS) if column == "speed" else (column,)
+
+    def _event(self, message: Any, now_s: float, late: bool) -> Event | None:
+        _, speed_m_s = _number(message, self._keys)
+        if not math.isfinite(speed_m_s):
+            raise ValueError("a speed must be finite")
+        return None if late else Event(now_s, "speed", value=speed_m_s)
+
+
+class DetectorFeed(Feed):
+    """A late score counts only if it calls for a stop. Otherwise it is left out, so the detector times out."""
+
+    def __init__(self, name: str, topic: str, detector: Detector) -> None:
+        super().__init__(name, topic, detector.timeout_s)
+        self._keys = (detector.column,) if detector.column else (name, "score", *PLAIN_KEYS)
+        self._learned = bool(detector.variables)
+        self._alone = Detectors({name: detector})
+
+    def _event(self, message: Any, now_s: float, late: bool) -> Event | None:
+        value: float | Observation
+        if not self._learned:
+            _, value = _number(message, self._keys)
+            if not 0 <= value <= 1:
+                raise ValueError("a score must be from 0 to 1")
+        elif isinstance(message, dict):
+            value = observation(message)
+        else:
+            raise ValueError("expected a JSON object of observed values")
+        self._alone.observe(self.name, now_s, value)
+        self.problem = self._alone.state.unseen.get(self.name)
+        return None if late and not self._alone.verdict(now_s) else Event(now_s, "score", self.name, value)
+
+    def _unreadable(self, now_s: float, late: bool) -> Event | None:
+        return None if late else Event(now_s, "score", self.name, math.nan)  # alive but faulty
+
+
+def feeds_of(setup: Setup) -> list[Feed]:
+    settings, feeds = setup.settings, list[Feed]()
+    for name, sensor in settings.sensors.items():
+        if sensor.topic:
+            feeds.append(SensorFeed(name, sensor.topic, setup.timeout_s(name), sensor))
+    for name, detector in settings.detectors.items():
+        if not detector.topic:
+            raise InputError(f"detectors.{name}: a running node needs its topic")
+        feeds.append(DetectorFeed(name, detector.topic, detector))
+    if (speed := settings.speed) and speed.topic:
+        feeds.append(SpeedFeed(speed.topic, speed.timeout_s, speed.column))
+    return feeds
+
+
+def _parse(payload: bytes) -> Any:
+    if len(payload) > MAX_PAYLOAD_BYTES:
+        raise ValueError(f"longer than the limit of {MAX_PAYLOAD_BYTES} bytes")
+    payload = payload.rstrip(b"\0")  # C strings are often sent with their terminator
+    try:
+        return float(payload)  # also inf, -inf and nan
+    except ValueError:
+        try:
+            return json.loads(payload)
+        except (ValueError, RecursionError):
+            raise ValueError("expected a number or JSON") from None
+
+
+def _number(message: Any, keys: tuple[str, ...]) -> tuple[str | None, float]:
+    """The message itself if it is a number, or else its value under the first of `keys` that it has."""
+    key = None
+    if isinstance(message, dict):
+        key, message = _find(message, keys)
+    if message is None:
+        return key, math.nan
+    if isinstance(message, int | float | str) and not isinstance(message, bool):
+        try:
+            return key, float(message)
+        except ValueError:
+            pass
+    raise ValueError("expected a number")
+
+
+def _find(message: dict[str, Any], keys: tuple[str, ...]) -> tuple[str, Any]:
+    for key in keys:
+        value: Any = message
+        try:
+            for step in [key] if key in message else key.split("."):
+                value = value[step]
+        except (KeyError, TypeError):
+            continue
+        return key, value
+    raise ValueError(f"the JSON has no key {' or '.join(map(repr, keys))}; name the right one with `column`")

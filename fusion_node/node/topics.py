@@ -1,0 +1,96 @@
+"""A node's topics, and what travels on them besides decisions. docs/messages.md is the reference."""
+
+import re
+from typing import Annotated, Literal, TypeVar
+
+import msgspec
+
+from fusion_node.messages import Reason
+from fusion_node.support.errors import InputError
+
+T = TypeVar("T")
+
+QUIET_S = 1.5  # a live node is heard several times within this
+
+
+class Topics:
+    def __init__(self, name: str) -> None:
+        self._root = f"fusion/{_level(name)}"
+        self.status = f"{self._root}/status"
+        self.ping = f"{self._root}/ping"
+        self.echo = f"{self._root}/echo"
+        self.decisions = f"{self._root}/+/decision"
+        self.replays = f"{self._root}~replay/+/decision"  # no node can have that name
+
+    def pong(self, ping_id: str) -> str:
+        return f"{self._root}/pong/{ping_id}"  # one for each gate, or the traffic would grow with their square
+
+    def decision(self, zone: str) -> str:
+        return f"{self._root}/{_level(zone)}/decision"
+
+    def reset(self, zone: str) -> str:
+        return f"{self._root}/{_level(zone)}/reset"
+
+    def receipt(self, zone: str) -> str:
+        return f"{self._root}/{_level(zone)}/receipt"
+
+
+def parse(payload: bytes, kind: type[T]) -> T | None:
+    """The message, or None if it is no well-formed `kind`."""
+    try:
+        return msgspec.json.decode(payload, type=kind)
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        return None
+
+
+def _level(name: str) -> str:
+    if not re.fullmatch(r"[\w.-]{1,64}", name):
+        raise InputError(f"{name!r} cannot name a node or zone: use up to 64 letters, digits, '_', '-' and '.'")
+    return name
+
+
+class Ping(msgspec.Struct, frozen=True):
+    """From a gate. The node also sends itself one, with its boot as `id`, on the echo topic."""
+
+    id: Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{1,64}\Z")]  # it goes into a topic
+    sent_s: float  # on the sender's clock
+
+
+class Pong(msgspec.Struct, frozen=True):
+    id: str
+    sent_s: float
+    boot: str
+    time_s: float  # on the node's clock, read after the ping arrived
+
+
+class Receipt(msgspec.Struct, frozen=True):
+    """The node's answer to a reset."""
+
+    id: str  # the start of the reset's payload
+    refused: str | None = None  # why it was not taken
+    before: Reason | None = None
+    after: Reason | None = None
+
+
+class SensorStatus(msgspec.Struct, kw_only=True):
+    """How one sensor is doing."""
+
+    rate_hz: float = 0.0
+    readings: int = 0
+    late: int = 0  # of those, how many may have waited, and so could only cause a STOP
+    invalid: int = 0
+    errors: int = 0  # frames, lines or messages that could not be decoded
+    fit: dict[str, float] = {}
+    fits: bool = True
+    frozen: bool = False
+    problem: str | None = None  # with the port or the topic
+    hint: str | None = None  # from the decoder
+
+
+class Status(msgspec.Struct, kw_only=True):
+    state: Literal["online", "offline"]
+    boot: str = ""
+    settings_hash: str = ""
+    zones: list[str] = []
+    sensors: dict[str, SensorStatus] = {}
+    problems: list[str] = []

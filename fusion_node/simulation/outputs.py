@@ -1,0 +1,74 @@
+"""One simulated run, written down: a plain log with ground truth, and the report that `replay` gives."""
+
+import contextlib
+import csv
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TextIO
+
+from fusion_node.core.events import Event
+from fusion_node.core.pipeline import Pipeline
+from fusion_node.logs.log import METRES
+from fusion_node.messages import Decision
+from fusion_node.simulation.judge import Outcome
+from fusion_node.simulation.plan import Plan
+from fusion_node.simulation.virtual import Observer, simulate
+from fusion_node.support.outfile import replacing
+from fusion_node.tables import split_unit
+from fusion_simulators.world import World
+
+
+class LogWriter:
+    """A wide table with a row per reading, speed or score, and each zone's true distance at that time."""
+
+    def __init__(self, plan: Plan, file: TextIO) -> None:
+        settings = plan.setup.settings
+        headers, self._metres = {}, {}
+        for name, sensor in settings.sensors.items():  # named as the settings will look for them
+            title = sensor.column or name
+            unit = split_unit(title)[1]
+            headers[name] = title if unit else f"{title}_m"
+            self._metres[name] = METRES.get(unit or "m", METRES[sensor.unit or "m"])
+        headers |= {name: each.column or name for name, each in settings.detectors.items() if not each.variables}
+        headers |= {"": settings.speed.column} if settings.speed else {}  # a speed event has no name
+        self._names, self._zones = list(headers), list(settings.zones)
+        self._variables = list(dict.fromkeys(name for each in settings.detectors.values() for name in each.variables))
+        truths = [f"truth_{zone}_m" for zone in self._zones] if len(self._zones) > 1 else ["truth_m"]
+        self._writer = csv.writer(file, lineterminator="\n")
+        self._writer.writerow(["time_s", *headers.values(), *self._variables, *truths])
+
+    def __call__(self, event: Event, _decisions: list[Decision], _pipeline: Pipeline, world: World) -> None:
+        # A plain log cannot mark a reading as late, and written as a fresh one it could bring a GO in replay.
+        if event.kind not in ("reading", "speed", "score"):
+            return
+        if isinstance(event.value, dict):
+            cells: Sequence[object] = [""] * len(self._names) + [event.value.get(name, "") for name in self._variables]
+        else:
+            value = round(event.value / self._metres.get(event.name, 1.0), 9)
+            cells = [value if name == event.name else "" for name in self._names] + [""] * len(self._variables)
+        self._writer.writerow([event.time_s, *cells, *(round(world.distance_m(z), 4) for z in self._zones)])
+
+
+def simulate_to_files(plan: Plan, seed: int, log: Path | None, page: Path | None) -> Outcome:
+    observers: list[Observer] = []
+    with contextlib.ExitStack() as stack:
+        if log:
+            draft = stack.enter_context(replacing(log, plan.inputs))
+            observers.append(LogWriter(plan, stack.enter_context(draft.open("w", encoding="utf-8", newline=""))))
+        if not page:
+            return simulate(plan, seed, observers)
+
+        from fusion_node.analysis.report import Report
+
+        report = Report(plan.setup, f"{plan.name}, seed {seed} (simulated)")
+
+        def add(event: Event, decisions: list[Decision], pipeline: Pipeline, world: World) -> None:
+            for zone in plan.scenario.zones:
+                report.truth(zone, event.time_s, world.distance_m(zone))
+            report.add(event, decisions, pipeline)
+
+        outcome = simulate(plan, seed, [*observers, add])
+        for check in outcome.failures:
+            report.note(f"FAILED {check.name}: {check.detail}")
+        report.write(page, plan.inputs)
+        return outcome

@@ -1,0 +1,199 @@
+"""The node's parts that need no broker, on virtual time."""
+
+import io
+import json
+import logging
+import math
+from pathlib import Path
+
+import pytest
+from msgspec.structs import replace
+from rich.console import Console
+
+from fusion_node import Decision
+from fusion_node.core.explain import explain
+from fusion_node.node import view
+from fusion_node.node.feeds import DetectorFeed, SensorFeed, SpeedFeed, feeds_of
+from fusion_node.node.freshness import Freshness
+from fusion_node.node.journal import Journal
+from fusion_node.node.publisher import Publisher
+from fusion_node.settings import Detector, Mqtt, Sensor, Settings, Zone, load_setup, resolve
+
+SETTINGS = Settings(
+    mqtt=Mqtt(stop_topic="stop", stop_zones=("front",)),
+    zones={"front": Zone(stop_m=0.5), "rear": Zone(stop_m=0.5)},
+    sensors={"nose": Sensor(zone="front"), "tail": Sensor(zone="rear")},
+)
+
+
+def decision(reason, seq=1, zone="front", sensor=None):
+    go = reason == "clear"
+    return Decision(go, reason, 0.25, 0.5, 2.0, 0.5, zone, sensor, 10.0, 0.3 * go, "boot", seq)
+
+
+class Outlet:
+    congested = False
+
+    def __init__(self):
+        self.seqs, self.stops = [], []
+
+    def send(self, topic, payload, retain=False):
+        assert not retain
+        if topic == "stop":
+            self.stops.append(payload)
+        else:
+            self.seqs.append(json.loads(payload)["seq"])
+
+
+@pytest.mark.parametrize(
+    ("reasons", "now_s", "seqs", "stop"),
+    [
+        (["clear"] * 1000, 10.1, [999], b"false"),
+        (["clear", "blocked", "clear", "clear"], 10.1, [1, 3], b"true"),
+        (["blocked", "clear", "stale"], 10.1, [2], b"true"),
+        (["clear"], 10.4, [], b"true"),
+    ],
+)
+def test_a_full_connection_gets_the_latest_decision_and_every_stop_counts(reasons, now_s, seqs, stop):
+    publisher = Publisher(SETTINGS)
+    publisher.outlet = outlet = Outlet()
+    outlet.congested = True
+    for seq, reason in enumerate(reasons):
+        publisher.offer(decision(reason, seq))
+        publisher.flush(10.0)
+    outlet.congested = False
+    publisher.flush(now_s)
+    assert (outlet.seqs, outlet.stops) == (seqs, [stop])
+
+
+def test_the_stop_topic_follows_its_own_zones_and_expires():
+    publisher = Publisher(SETTINGS)
+    publisher.outlet = outlet = Outlet()
+    publisher.offer(decision("clear"))
+    publisher.offer(decision("blocked", zone="rear"))
+    for now_s in (10.0, 10.001, 10.1, 10.3001):
+        publisher.flush(now_s)
+    assert outlet.stops == [b"false", b"false", b"true"]
+
+
+@pytest.mark.parametrize(
+    ("payload", "settings", "distance_m"),
+    [
+        (b" 57\r\n\0", {"unit": "cm"}, 0.57),
+        (b'"57"', {"unit": "cm"}, 0.57),
+        (b'{"distance": 570, "rssi": -60}', {"unit": "mm"}, 0.57),
+        (b'{"distance_m": 0.57}', {"unit": "cm"}, 0.57),
+        (b'{"distance_m": 0.57}', {}, 0.57),
+        (b'{"SR04": {"Distance": 57}}', {"unit": "cm", "column": "SR04.Distance"}, 0.57),
+        (b'{"range": Infinity}', {"unit": "m"}, math.inf),
+        (b"-inf", {"unit": "m"}, -math.inf),
+        (b"0", {"unit": "cm", "no_target": (0,)}, math.inf),
+        (b"65535", {"unit": "mm"}, math.nan),
+        (b'{"sonar": null}', {"unit": "m"}, math.nan),
+    ],
+)
+def test_readings_as_devices_send_them(payload, settings, distance_m):
+    feed = SensorFeed("sonar", "t", 0.3, Sensor(zone="front", **settings))
+    event = feed.take(payload, 1.0, late=False)
+    assert event.kind == "reading" and event.value == pytest.approx(distance_m, nan_ok=True)
+
+
+@pytest.mark.parametrize(
+    ("payload", "unit", "words"),
+    [
+        (b"57", None, "unit"),
+        (b"true", "m", "number"),
+        (b"1,5", "m", "number"),
+        (b"\xff", "m", "number"),
+        (b"[" * 60_000, "m", "number"),
+        (b"1" * 70_000, "m", "limit"),
+        (b'{"value": 1' + b"0" * 400 + b"}", "m", "too large"),
+        (b'{"rssi": 3}', "m", "column"),
+    ],
+    ids=range(8),
+)
+def test_what_is_no_reading_is_counted_and_explained(payload, unit, words):
+    feed = SensorFeed("sonar", "t", 0.3, Sensor(zone="front", unit=unit))
+    assert feed.take(payload, 1.0, late=False) is None
+    assert feed.errors == 1 and words in feed.problem
+
+
+def test_a_burst_after_a_silence_is_late():
+    feed = SensorFeed("sonar", "t", 0.3, Sensor(zone="front", unit="m"))
+    kinds = [feed.take(b"2", now_s, late=False).kind for now_s in (1.0, 1.05, 3.0, 3.001, 3.05, 3.15)]
+    assert kinds == ["reading", "reading", "late", "late", "late", "reading"]
+
+
+def test_late_speeds_and_scores_are_left_out():
+    for feed in (SpeedFeed("t", 0.5, "speed"), DetectorFeed("camera", "t", Detector(zone="front", ppv=0.9, npv=0.9))):
+        assert feed.take(b"0.1", 1.0, late=False).value == 0.1
+        assert feed.take(b"0.1", 1.1, late=True) is None
+
+
+def test_a_late_alarm_still_counts():
+    feed = DetectorFeed("camera", "t", Detector(zone="front", ppv=0.9, npv=0.9))
+    assert feed.take(b"0.99", 1.0, late=True).value == 0.99
+
+
+def test_a_learned_detector_takes_an_object_and_says_what_it_has_never_seen():
+    (feed,) = [
+        feed
+        for feed in feeds_of(load_setup(Path(__file__).parents[2] / "config/learning/robot.toml"))
+        if isinstance(feed, DetectorFeed)
+    ]
+    assert feed.take(b'{"stamp": 12}', 1.0, late=False).value == {"stamp": "12"}
+    assert "stamp" in feed.problem
+    assert math.isnan(feed.take(b"0.1", 1.1, late=False).value) and "JSON object" in feed.problem
+
+
+def test_messages_stay_late_until_echoes_have_been_prompt_for_a_while():
+    fresh = Freshness(0.25)
+    assert fresh.late(0.0)
+    for step in range(10):
+        fresh.echo(step / 10, step / 10 + 0.001)
+    assert not fresh.late(1.0) and fresh.late(1.2)
+    for step in range(10, 41):  # a broker thaws at 4 s, and the newest of its old echoes looks prompt
+        fresh.echo(step / 10, 4.001)
+        assert fresh.late(4.002)
+    for sent_s in (4.1, 4.2):
+        fresh.echo(sent_s, sent_s + 0.001)
+    assert not fresh.late(4.3)
+
+
+def test_one_log_line_per_change(caplog):
+    caplog.set_level(logging.INFO)
+    journal = Journal(lambda decision: explain(decision, resolve(SETTINGS)))
+    for reason in ["clear"] * 50 + ["unsure", "blocked"] * 50 + ["stale"] * 50 + ["clear"]:
+        journal.decision(decision(reason, sensor="nose"))
+    for second in range(20):
+        journal.problems([f"nose: flaky {second}"] if second < 10 and second % 2 else [], second)
+    assert [message.split(": ")[1] for message in caplog.messages[:-2]] == [
+        *("GO (clear)", "STOP (unsure)", "STOP (blocked)", "STOP (stale)", "GO (clear)")
+    ]
+    assert caplog.messages[-2:] == ["warning: nose: flaky 1", "no longer: nose: flaky 1"]
+
+
+def test_the_view_explains_a_stop_whose_interval_is_low():
+    screen = io.StringIO()
+    view.View("robot", Console(file=screen)).show(replace(decision("unsure", sensor="nose"), p_lower=0, p_upper=0))
+    assert "p 0.00-0.00  unsure (nose has not seen it leave)" in screen.getvalue()
+
+
+@pytest.mark.parametrize("terminal", [False, True])
+def test_the_view_never_leaves_a_go_standing(monkeypatch, terminal):
+    screen = io.StringIO()
+    monkeypatch.setattr(view.time, "monotonic", lambda: now_s)
+    now_s = 0.0
+    with view.View(
+        "robot", Console(file=screen, force_terminal=terminal, force_interactive=terminal, width=80)
+    ) as shown:
+        shown.show(decision("clear"))
+        shown.show(decision("stale", zone="rear", sensor="[bold]\x1b]0;x"))
+        shown.refresh()
+        text = screen.getvalue()
+        assert "GO" in text and "2.00 m" in text and "0.25-0.50" in text and "\x1b]" not in text and "[bold]" in text
+        assert ("████▒▒▒▒······· " in text) == terminal
+        now_s = 2.0
+        shown.refresh()
+        later = screen.getvalue()[len(text) :]
+        assert "QUIET" in later and "has gone quiet" in later and "GO" not in later
