@@ -2,13 +2,16 @@
 # Pass options as ARGS: make demo ARGS="--seconds 10", make test ARGS=tests/core, make bench ARGS=--quick
 PYTHON ?= python3
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test test-slow lint bench clean
 
 demo: .venv-demo/ready
 	.venv-demo/bin/fusion-node demo $(ARGS)
 
 test: .venv-test/ready
-	.venv-test/bin/pytest $(ARGS)
+	.venv-test/bin/pytest -m 'not slow' $(ARGS)
+
+test-slow: .venv-test/ready
+	.venv-test/bin/pytest -m slow $(ARGS)
 
 lint: .venv-test/ready
 	.venv-test/bin/ruff check .

@@ -59,6 +59,7 @@ def home(request, tmp_path_factory):
     return home
 
 
+@pytest.mark.slow
 def test_the_wheel_holds_every_file_and_no_other(wheel):
     def names(folder, prefix):
         files = (path for path in folder.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
@@ -69,10 +70,12 @@ def test_the_wheel_holds_every_file_and_no_other(wheel):
         assert {name for name in archive.namelist() if ".dist-info/" not in name} == expected
 
 
+@pytest.mark.slow
 def test_demo(home, tmp_path):
     assert "GO" in succeed(home / "bin/fusion-node", "demo", "--seconds", "2", cwd=tmp_path)
 
 
+@pytest.mark.slow
 def test_run_and_replay_its_recording(home, tmp_path):
     command, port = home / "bin/fusion-node", free_port()
     with closing(Wire(tmp_path / "sonar", b"200\r\n")) as wire:
@@ -89,9 +92,11 @@ def test_run_and_replay_its_recording(home, tmp_path):
     assert "Plotly" in (tmp_path / "run.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_hil(home, tmp_path):
     assert "passed" in succeed(home / "bin/fusion-node", "hil", "step-in", cwd=tmp_path)
 
 
+@pytest.mark.slow
 def test_shipped_spaces_are_found(home, tmp_path):
     assert "1/67" in succeed(home / "bin/fusion-node", "evidence", "coins", "heads", "--exact", cwd=tmp_path)
