@@ -1,6 +1,6 @@
 """What recording costs at 2,000 readings a second, beside writing the same messages with `mcap` in the deciding thread.
 
-Also how fast rivals are tuned, beside one setting of FilterPy's Kalman filter.
+Also how fast baselines are tuned, beside one setting of FilterPy's Kalman filter.
 """
 
 import argparse
@@ -14,7 +14,7 @@ import numpy as np
 from filterpy.kalman import KalmanFilter
 from mcap.writer import Writer
 
-from fusion_node.analysis.baselines import RIVALS, Course, Setting, score, sweep
+from fusion_node.analysis.baselines import BASELINES, Course, Setting, score, sweep
 from fusion_node.core.events import Event
 from fusion_node.core.pipeline import Pipeline
 from fusion_node.logs.recording import Recorder
@@ -74,12 +74,12 @@ def tuning(hours: float) -> None:
     course = Course(setup_of(), "front", time_s, sensor, distance_m, time_s, truth_m)
     print(f"\n| Tuning on {len(time_s):,} readings | Settings | CPU s | Settings a second | 1,000 a second |")
     print("|---|---|---|---|---|")
-    for rival in RIVALS.values():
-        score(rival, Setting(), [course])  # compiles
+    for baseline in BASELINES.values():
+        score(baseline, Setting(), [course])  # compiles
         start_s = time.process_time()
-        count = len(sweep(rival, [course]))
+        count = len(sweep(baseline, [course]))
         rate = count / (took_s := time.process_time() - start_s)
-        print(f"| {rival.name} | {count:,} | {took_s:.1f} | {rate:,.0f} | {'met' if rate >= 1000 else 'MISSED'} |")
+        print(f"| {baseline.name} | {count:,} | {took_s:.1f} | {rate:,.0f} | {'met' if rate >= 1000 else 'MISSED'} |")
     peer, start_s = KalmanFilter(dim_x=2, dim_z=1), time.process_time()
     for z in truth_m[:5000]:
         peer.predict()

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from benchmarks.decisions.cases import Case, calibrated, decide, readings, setup_of
 from benchmarks.decisions.world import STOP_M
-from fusion_node.analysis import baselines as rivals
+from fusion_node.analysis import baselines
 from fusion_node.logs.scores import Scores, score
 from fusion_node.settings import load_model
 
@@ -17,7 +17,7 @@ class Outcome(NamedTuple):
     name: str
     sensors: int
     nodes: dict[str, Scores]
-    sweeps: dict[str, rivals.Sweep]
+    sweeps: dict[str, baselines.Sweep]
     untuned: list[Scores]  # a 3/3 debounce, and a threshold script
 
     @property
@@ -38,21 +38,21 @@ def contest(job: tuple[Case, float, object]) -> Outcome:
     setups = {
         "same-mapping": setup,
         "per-toss": setup_of(models, "per-toss"),
-        "averaged": rivals.averaged(setup),
+        "averaged": baselines.averaged(setup),
         "generic": setup_of([load_model("generic")] * len(models), spans=models),
     }
     nodes = {
         name: score(stream[0], decide(each, *stream)[0], truth_s, truth_m, STOP_M) for name, each in setups.items()
     }
 
-    course = rivals.Course(setup, "front", *stream, truth_s, truth_m)
+    course = baselines.Course(setup, "front", *stream, truth_s, truth_m)
     kept = cache and cache / f"{case.name} {len(models)} {seconds:g}.pickle"
     if kept and kept.exists():
         sweeps = pickle.loads(kept.read_bytes())
     else:
-        names = [name for name in rivals.RIVALS if name != "kalman-fused" or len(models) > 1]
-        sweeps = {name: rivals.sweep(rivals.RIVALS[name], [course]) for name in names}
+        names = [name for name in baselines.BASELINES if name != "kalman-fused" or len(models) > 1]
+        sweeps = {name: baselines.sweep(baselines.BASELINES[name], [course]) for name in names}
         if kept:
             kept.write_bytes(pickle.dumps(sweeps))
-    untuned = [rivals.score(*rivals.AS_SHIPPED[name], [course]) for name in ("3/3", "as is")]
+    untuned = [baselines.score(*baselines.AS_SHIPPED[name], [course]) for name in ("3/3", "as is")]
     return Outcome(case.name, len(models), nodes, sweeps, untuned)

@@ -1,4 +1,4 @@
-"""The node beside its rivals on one log: their stops and, given the truth, their scores and their best tuning."""
+"""The node beside its baselines on one log: their stops and, given the truth, their scores and their best tuning."""
 
 from array import array
 from collections import defaultdict
@@ -11,12 +11,11 @@ from rich.console import Group, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
-from fusion_node.analysis.baselines import AS_SHIPPED, RIVALS, Course, Rival, Setting, averaged, sweep
+from fusion_node.analysis.baselines import AS_SHIPPED, BASELINES, Baseline, Course, Setting, averaged, sweep
 from fusion_node.analysis.baselines.course import Floats
 from fusion_node.core.events import Event
 from fusion_node.core.pipeline import Pipeline
-from fusion_node.logs import scores
-from fusion_node.logs.scores import Scores
+from fusion_node.logs.scores import Scores, score
 from fusion_node.logs.summary import counted
 from fusion_node.messages import Decision
 from fusion_node.settings import Setup
@@ -38,8 +37,8 @@ class Row(msgspec.Struct, frozen=True):
     equal_cost: bool | None = None  # if tuned: whether any setting had no more false stops and idle time than the node
 
 
-class _Zone:
-    """One zone in one run, as flat arrays of rows."""
+class _Samples:
+    """What one zone read and decided in one run, as flat arrays of rows."""
 
     def __init__(self) -> None:
         self.readings = array("d")  # time_s, sensor, distance_m
@@ -59,7 +58,7 @@ class Comparison:
     """Give `add` every event with its decisions, and `truth` any truth. Another pipeline begins another run."""
 
     def __init__(self, setup: Setup) -> None:
-        self._runs: list[tuple[Setup, defaultdict[str, _Zone]]] = []
+        self._runs: list[tuple[Setup, defaultdict[str, _Samples]]] = []
         self._pipeline: Pipeline | None = None
         self._count = 0
         self._begin(setup)
@@ -89,7 +88,9 @@ class Comparison:
         rows, parts = self.rows(), list[RenderableType]()
         for zone in dict.fromkeys(row.zone for row in rows):
             parts += _table(zone, [row for row in rows if row.zone == zone])
-        notes = ["The rivals are reimplementations, given the same readings and each sensor's span, codes and offset."]
+        notes = [
+            "The baselines are reimplementations, given the same readings and each sensor's span, codes and offset."
+        ]
         if any(row.tuned for row in rows):
             notes.append(
                 "Tuned: the least blind time on this very log, among settings with no more false stops and no more "
@@ -102,7 +103,7 @@ class Comparison:
         return [Group(*parts, Text("\n".join(notes)))]
 
     def _begin(self, setup: Setup) -> None:
-        self._zones = defaultdict[str, _Zone](_Zone)
+        self._zones = defaultdict[str, _Samples](_Samples)
         self._runs.append((setup, self._zones))
         self._averaged = Pipeline(averaged(setup))
         self._places = {
@@ -114,7 +115,7 @@ class Comparison:
     def _follow(self, rule: str, decisions: Iterable[Decision]) -> None:
         for decision in decisions:
             flips_s = self._zones[decision.zone].flips_s[rule]
-            if decision.go != len(flips_s) % 2 and decision.reason != "shutdown":  # no rival is told of the end
+            if decision.go != len(flips_s) % 2 and decision.reason != "shutdown":  # no baseline is told of the end
                 flips_s.append(decision.time_s)
 
     @cached_property
@@ -127,50 +128,52 @@ class Comparison:
         return [row for name, runs in by_zone.items() for row in _rows_of(name, runs)]
 
 
-def _rows_of(name: str, runs: list[tuple[_Zone, Course]]) -> Iterator[Row]:
+def _rows_of(name: str, runs: list[tuple[_Samples, Course]]) -> Iterator[Row]:
     courses = [course for _, course in runs]
-    has_truth = any(course.standing_still.scored_s for course in courses)
+    has_truth = any(course.truth.standing_still.scored_s for course in courses)
 
     def scored(flips: Sequence[Floats]) -> Scores:
         each = (
-            scores.score(np.append(at_s, c.end_s), _going(len(at_s)), *zone.truth(), c.stop_m)
+            score(np.append(at_s, c.truth.end_s), _going(len(at_s)), *zone.truth(), c.stop_m)
             for at_s, (zone, c) in zip(flips, runs, strict=True)
         )
         return sum(each, Scores())
 
     def row(rule: str, setting: str, flips: Sequence[Floats], equal_cost: bool | None = None) -> Row:
-        stopped_s = sum(
-            np.diff(np.minimum(np.concatenate([c.time_s[:1], np.maximum(at_s, c.time_s[0]), [c.end_s]]), c.end_s))[
-                ::2
-            ].sum()
-            for at_s, c in zip(flips, courses, strict=True)
-        )
+        stopped_s = sum(map(_stopped_s, flips, courses))
         stops, figures = sum(len(at_s) // 2 for at_s in flips), scored(flips).as_dict() if has_truth else None
-        return Row(name, rule, setting, stops, round(float(stopped_s), 6), figures, equal_cost is not None, equal_cost)
+        return Row(name, rule, setting, stops, round(stopped_s, 6), figures, equal_cost is not None, equal_cost)
 
-    def flips_of(rival: Rival, setting: Setting) -> list[Floats]:
-        return [course.time_s[rival.flips(course, setting)] for course in courses]
+    def flips_of(baseline: Baseline, setting: Setting) -> list[Floats]:
+        return [course.time_s[baseline.flips(course, setting)] for course in courses]
 
     own = {rule: [np.array(zone.flips_s[rule]) for zone, _ in runs] for rule in (OURS, AVERAGED)}
     for rule, flips in own.items():
         yield row(rule, "your settings", flips)
-    for label, (rival, setting) in AS_SHIPPED.items():
-        yield row(rival.name, label, flips_of(rival, setting))
-    rivals = [rival for rival in RIVALS.values() if not rival.fused or any(len(c.noise_m) > 1 for c in courses)]
+    for label, (baseline, setting) in AS_SHIPPED.items():
+        yield row(baseline.name, label, flips_of(baseline, setting))
+    baselines = [
+        baseline for baseline in BASELINES.values() if not baseline.fused or any(len(c.noise_m) > 1 for c in courses)
+    ]
     ours = scored(own[OURS])
-    for rival in rivals:
+    for baseline in baselines:
         if has_truth:
-            swept = sweep(rival, courses)
+            swept = sweep(baseline, courses)
             best = swept.best(ours)
             setting = (best or swept.nearest(ours)).setting
-            yield row(rival.name, rival.describe(setting), flips_of(rival, setting), best is not None)
-        elif rival.smoothing == "kalman":
-            yield row(rival.name, "untuned", flips_of(rival, _PLAIN_KALMAN))
+            yield row(baseline.name, baseline.describe(setting), flips_of(baseline, setting), best is not None)
+        elif baseline.smoothing == "kalman":
+            yield row(baseline.name, "untuned", flips_of(baseline, _PLAIN_KALMAN))
 
 
 def _going(flips: int) -> list[bool]:
     """The decision after each flip, and once more at the end."""
     return [index % 2 == 0 for index in range(flips)] + [flips % 2 == 1]
+
+
+def _stopped_s(flips_s: Floats, course: Course) -> float:
+    start_s, end_s = course.time_s[0], course.truth.end_s
+    return float(np.diff(np.clip(np.r_[start_s, flips_s, end_s], start_s, end_s))[::2].sum())
 
 
 def _table(zone: str, rows: list[Row]) -> list[RenderableType]:

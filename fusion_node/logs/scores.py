@@ -8,14 +8,19 @@ A decision and a truth each hold until the next. The robot starts at STOP. Time 
 """
 
 import math
+from array import array
+from bisect import bisect_left
 
 import msgspec
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 CLEAR_MARGIN_M = 0.2
 
-_UNKNOWN, _HAZARD, _NEAR, _CLEAR = range(4)
+_HAZARD, _NEAR, _CLEAR, _UNKNOWN = range(4)  # the bands that a true distance falls into
+
+Floats = NDArray[np.float64]
+Rows = NDArray[np.int64]
 
 
 class Scores(msgspec.Struct, frozen=True):
@@ -31,6 +36,12 @@ class Scores(msgspec.Struct, frozen=True):
     def __add__(self, other: "Scores") -> "Scores":
         pairs = zip(msgspec.structs.astuple(self), msgspec.structs.astuple(other), strict=True)
         return Scores(*(mine + theirs for mine, theirs in pairs))
+
+    def with_tally(self, blind_s: float, false_stops: float, stopped_clear_s: float) -> "Scores":
+        """The scores of another rule on the same truth."""
+        return msgspec.structs.replace(
+            self, blind_s=float(blind_s), false_stops=int(false_stops), stopped_clear_s=float(stopped_clear_s)
+        )
 
     @property
     def blind_ms_per_hazard(self) -> float:
@@ -50,62 +61,108 @@ class Scores(msgspec.Struct, frozen=True):
         return {name: round(getattr(self, name), 6) for name in names}
 
 
-class Scorer:
-    """Scores one zone as time goes by. Call in time order, and give a truth before a decision of the same time."""
+def bands_of(truth_m: ArrayLike, stop_m: float) -> Rows:
+    return np.searchsorted([stop_m, stop_m + CLEAR_MARGIN_M, math.inf], np.asarray(truth_m, float))  # nan sorts last
 
-    def __init__(self, stop_m: float) -> None:
-        self.stop_m = stop_m
-        self._go, self._world = False, _UNKNOWN
-        self._since_s = self._latest_s = -math.inf
-        self._spent_s = [[0.0, 0.0] for _ in range(4)]  # by world, then by go
-        self._hazards = self._false_stops = 0
 
-    def truth(self, time_s: float, distance_m: float) -> None:
-        self._latest_s = time_s
-        if distance_m > self.stop_m + CLEAR_MARGIN_M:
-            world = _CLEAR
-        elif distance_m > self.stop_m:
-            world = _NEAR
-        else:
-            world = _HAZARD if distance_m <= self.stop_m else _UNKNOWN
-        if world != self._world:
-            self._advance(time_s)
-            self._world = world
-            self._hazards += world == _HAZARD
+class Truth:
+    """The ground truth as running totals at `time_s`, the times at which a rule may change its decision.
 
-    def decision(self, time_s: float, go: bool) -> None:
-        self._latest_s = time_s
-        if go != self._go:
-            self._advance(time_s)
-            self._go = go
-            self._false_stops += not go and self._world == _CLEAR
+    It is prepared once. Scoring a rule then visits only its *flips*: the rows at which it changes, starting from STOP.
+    """
 
-    def result(self, end_s: float | None = None) -> Scores:
-        """The scores up to `end_s`, or else up to the latest call."""
-        self._advance(self._latest_s if end_s is None else end_s)
-        _, hazard, near, clear = self._spent_s
-        return Scores(
-            sum(hazard + near + clear), self._hazards, hazard[True], self._false_stops, sum(clear), clear[False]
+    def __init__(self, time_s: ArrayLike, truth_time_s: ArrayLike, bands: ArrayLike) -> None:
+        time_s, truth_time_s = np.asarray(time_s, float), np.asarray(truth_time_s, float)
+        self.end_s = float(max((*time_s[-1:], *truth_time_s[-1:]), default=0.0))
+        start_s = min((*time_s[:1], *truth_time_s[:1], self.end_s))
+        bands = np.asarray(bands, np.int64)
+        moved = np.flatnonzero(np.diff(bands, prepend=_UNKNOWN))
+        bands, knots_s = np.append(_UNKNOWN, bands[moved]), np.r_[start_s, truth_time_s[moved], self.end_s]
+        spans_s = np.diff(knots_s)
+        hazard_s, clear_s = (
+            np.interp(np.append(time_s, self.end_s), knots_s, np.append(0.0, np.cumsum(spans_s * (bands == band))))
+            for band in (_HAZARD, _CLEAR)
+        )
+        self.is_clear = bands[np.searchsorted(knots_s[:-1], time_s, "right") - 1] == _CLEAR
+        self.totals = hazard_s, clear_s, self.is_clear  # as `tally` takes them
+        self.standing_still = Scores(
+            scored_s=float(spans_s[bands != _UNKNOWN].sum()),
+            hazards=int(np.sum(bands == _HAZARD)),
+            clear_s=float(clear_s[-1]),
+            stopped_clear_s=float(clear_s[-1]),
         )
 
-    def _advance(self, time_s: float) -> None:
-        if self._world != _UNKNOWN:
-            self._spent_s[self._world][self._go] += time_s - self._since_s
-        self._since_s = time_s
+    def score(self, flips: Rows) -> Scores:
+        return self.standing_still.with_tally(*tally(flips, *self.totals))
+
+
+def tally(flips: Rows, hazard_s: Floats, clear_s: Floats, is_clear: NDArray[np.bool_]) -> tuple[float, int, float]:
+    """Blind time, false stops and time stopped while clear. Tuning compiles this function, so it is a plain loop."""
+    blind_s, false_stops, went_clear_s = 0.0, 0, 0.0
+    for index in range(0, len(flips), 2):
+        went = flips[index]
+        stopped = flips[index + 1] if index + 1 < len(flips) else len(is_clear)
+        blind_s += hazard_s[stopped] - hazard_s[went]
+        went_clear_s += clear_s[stopped] - clear_s[went]
+        false_stops += stopped < len(is_clear) and is_clear[stopped]
+    return blind_s, false_stops, max(clear_s[-1] - went_clear_s, 0.0)
 
 
 def score(time_s: ArrayLike, go: ArrayLike, truth_time_s: ArrayLike, truth_m: ArrayLike, stop_m: float) -> Scores:
     """Score whole arrays. Only their changes cost Python time, so hours of readings take milliseconds."""
-    time_s, truth_time_s = np.asarray(time_s, float), np.asarray(truth_time_s, float)
-    go, truth_m = np.asarray(go, bool), np.asarray(truth_m, float)
-    worlds = np.searchsorted([stop_m, stop_m + CLEAR_MARGIN_M, np.inf], truth_m)  # nan sorts last
-    moved, flipped = np.flatnonzero(np.diff(worlds, prepend=-1)), np.flatnonzero(np.diff(go, prepend=False))
-    changes = [(float(truth_time_s[index]), False, index) for index in moved]
-    changes += [(float(time_s[index]), True, index) for index in flipped]
-    scorer = Scorer(stop_m)
-    for at_s, is_decision, index in sorted(changes):
-        if is_decision:
-            scorer.decision(at_s, bool(go[index]))
-        else:
-            scorer.truth(at_s, float(truth_m[index]))
-    return scorer.result(float(max((*time_s[-1:], *truth_time_s[-1:]), default=0.0)))
+    time_s, flips = np.asarray(time_s, float), np.flatnonzero(np.diff(np.asarray(go, bool), prepend=False))
+    truth = Truth(np.append(time_s[flips], time_s[-1:]), truth_time_s, bands_of(truth_m, stop_m))
+    return truth.score(np.arange(len(flips)))
+
+
+class Scorer:
+    """Scores one zone of a run as it goes by, keeping only what changes. Give each kind of call in time order."""
+
+    def __init__(self, stop_m: float) -> None:
+        self.stop_m = stop_m  # may be changed on the way, as speed changes it
+        self.flips_s = array("d")  # when the decision changed, starting from STOP
+        self._truth_time_s, self._bands = array("d"), array("b")
+        self._excused: list[int] = []
+        self._band, self._latest_s = _UNKNOWN, -math.inf
+
+    def truth(self, time_s: float, distance_m: float) -> None:
+        self._latest_s = max(self._latest_s, time_s)
+        edges_m = self.stop_m, self.stop_m + CLEAR_MARGIN_M
+        band = _UNKNOWN if math.isnan(distance_m) else bisect_left(edges_m, distance_m)
+        if band != self._band:
+            self._band = band
+            self._truth_time_s.append(time_s)
+            self._bands.append(band)
+
+    def decision(self, time_s: float, go: bool, excused: bool = False) -> None:
+        """An `excused` STOP is never a false stop: it has grounds that the true distance does not show."""
+        self._latest_s = max(self._latest_s, time_s)
+        if go != len(self.flips_s) % 2:
+            if excused:
+                self._excused.append(len(self.flips_s))
+            self.flips_s.append(time_s)
+
+    def result(self, end_s: float | None = None) -> Scores:
+        """The scores up to the latest call, or up to a later `end_s`."""
+        return self._truth(self._truth_time_s, self._bands, end_s).score(np.arange(len(self.flips_s)))
+
+    def false_stops_s(self) -> list[float]:
+        """When each false stop began."""
+        is_clear = self._truth(self._truth_time_s, self._bands).is_clear
+        return [self.flips_s[row] for row in range(1, len(self.flips_s), 2) if is_clear[row]]
+
+    def hazards(self, end_s: float | None = None) -> list[tuple[float, float]]:
+        """When each hazard began, and its blind time in seconds."""
+        flips, times_s = np.arange(len(self.flips_s)), self._truth_time_s
+        return [
+            (times_s[row], self._truth(alone_s, [_HAZARD, _UNKNOWN][: len(alone_s)], end_s).score(flips).blind_s)
+            for row, band in enumerate(self._bands)
+            if band == _HAZARD and (alone_s := times_s[row : row + 2])
+        ]
+
+    def _truth(self, time_s: ArrayLike, bands: ArrayLike, end_s: float | None = None) -> Truth:
+        if end_s is None:
+            end_s = self._latest_s if self._latest_s > -math.inf else 0.0
+        truth = Truth([*self.flips_s, end_s], time_s, bands)
+        truth.is_clear[self._excused] = False
+        return truth

@@ -48,7 +48,7 @@ class RunSummary(msgspec.Struct):
         return [*lines, "", *(line for name, health in self.sensors.items() for line in _sensor_lines(name, health))]
 
 
-class _Zone:
+class _Tally:
     def __init__(self, stop_m: float) -> None:
         self.stop_m, self.scorer, self.has_truth = stop_m, Scorer(stop_m), False
         self.decisions = 0
@@ -67,7 +67,7 @@ class Summary:
     def __init__(
         self, setup: Setup, listed: int = 10, when: Callable[[float], datetime.datetime | None] = lambda _: None
     ) -> None:
-        self._zones = {name: _Zone(zone.stop_m) for name, zone in setup.settings.zones.items()}
+        self._zones = {name: _Tally(zone.stop_m) for name, zone in setup.settings.zones.items()}
         self._moving = setup.settings.speed is not None
         self._listed, self._when = listed, when
         self._start_s = self._end_s = math.nan
@@ -106,7 +106,7 @@ class Summary:
         duration_s = 0.0 if math.isnan(self._start_s) else round(self._end_s - self._start_s, 4)
         return RunSummary(duration_s, zones, pipeline.health())
 
-    def _change(self, zone: _Zone, decision: Decision) -> None:
+    def _change(self, zone: _Tally, decision: Decision) -> None:
         time_s = decision.time_s
         if math.isnan(self._start_s):
             self._start_s = time_s
@@ -126,14 +126,14 @@ class Summary:
             zone.stop = Stop(time_s, f"{when:%H:%M:%S.%f}"[:-3] if when else None, 0.0, decision.reason, None, None)
         zone.causes.setdefault(decision.reason, (0.0, decision))
 
-    def _spend(self, zone: _Zone, time_s: float) -> None:
+    def _spend(self, zone: _Tally, time_s: float) -> None:
         spent_s, zone.since_s = time_s - zone.since_s, time_s
         if zone.reason != "clear" and spent_s:
             zone.stopped_s[zone.reason] += spent_s
             if cause := zone.causes.get(zone.reason):
                 zone.causes[zone.reason] = cause[0] + spent_s, cause[1]
 
-    def _end_stop(self, zone: _Zone, time_s: float) -> None:
+    def _end_stop(self, zone: _Tally, time_s: float) -> None:
         if (stop := zone.stop) is None:
             return
         _, cause = max(zone.causes.values(), key=lambda pair: pair[0])

@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from fusion_node.logs.scores import Scores, score
+from fusion_node.logs.scores import Scorer, Scores, score
 
 
 def test_a_worked_example():
@@ -23,7 +23,7 @@ def test_against_counting_every_instant(seed):
     going = go[np.searchsorted(go_at, instants, "right") - 1]
     distance_m = truth_m[np.searchsorted(truth_at, instants, "right") - 1]
     hazard, clear = distance_m <= 0.5, distance_m > 0.7
-    assert score(go_at, go, truth_at, truth_m, 0.5) == Scores(
+    expected = Scores(
         300,
         hazard[0] + (hazard[1:] & ~hazard[:-1]).sum(),
         (going & hazard)[:-1].sum(),
@@ -31,3 +31,25 @@ def test_against_counting_every_instant(seed):
         clear[:-1].sum(),
         (~going & clear)[:-1].sum(),
     )
+    assert score(go_at, go, truth_at, truth_m, 0.5) == expected
+    scorer = scorer_of(zip(truth_at, truth_m, strict=True), zip(go_at, go, strict=True))
+    assert scorer.result() == expected
+    assert scorer.false_stops_s() == list(instants[1:][going[:-1] & ~going[1:] & clear[1:]])
+    assert sum(blind_s for _, blind_s in scorer.hazards()) == expected.blind_s
+
+
+def scorer_of(truths, decisions):
+    scorer = Scorer(0.5)
+    for truth in truths:
+        scorer.truth(*truth)
+    for decision in decisions:
+        scorer.decision(*decision)
+    return scorer
+
+
+def test_each_hazard_has_its_blind_time_and_an_excused_stop_is_not_false():
+    truths = [(0, 2.0), (3, 0.4), (5, 2.0), (9, 0.1)]
+    scorer = scorer_of(truths, [(0, True), (1, False, True), (2, True), (3.5, False), (6, True), (7, False), (8, True)])
+    assert scorer.hazards(10) == [(3, 0.5), (9, 1.0)]
+    assert scorer.false_stops_s() == [7] and scorer.result(10).false_stops == 1
+    assert Scorer(0.5).result() == score([], [], [], [], 0.5) == Scores()

@@ -1,10 +1,10 @@
 import pytest
 from rich.console import Console
 
+from fusion_node.analysis import compare
 from fusion_node.analysis.compare import Comparison
 from fusion_node.core.events import Event
 from fusion_node.core.pipeline import Pipeline
-from fusion_node.logs import compare
 from fusion_node.logs.scores import Scorer
 from fusion_node.support.errors import InputError
 from tests.record.world import drive, live, readings, setup_of
@@ -26,7 +26,7 @@ def feed(comparison, events):
         yield event, decisions
 
 
-def test_with_truth_rivals_are_scored_and_tuned_to_no_more_than_our_cost():
+def test_with_truth_baselines_are_scored_and_tuned_to_no_more_than_our_cost():
     comparison, scorer = Comparison(SETUP), Scorer(0.5)
     truth = dict(zip(*drive(60)[::3], strict=True))
     for event, decisions in feed(comparison, readings(60)):

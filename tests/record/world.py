@@ -1,4 +1,4 @@
-"""A small world for the recording, report and rivals' tests."""
+"""A small world for the recording, report and baselines' tests."""
 
 import math
 import tomllib

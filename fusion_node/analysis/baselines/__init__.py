@@ -5,15 +5,15 @@ These are reimplementations from each project's description, not the projects' o
 
 from fusion_node.analysis.baselines.averaged import averaged
 from fusion_node.analysis.baselines.course import Course
-from fusion_node.analysis.baselines.rules import AS_SHIPPED, RIVALS, Rival, Setting
+from fusion_node.analysis.baselines.rules import AS_SHIPPED, BASELINES, Baseline, Setting
 from fusion_node.analysis.baselines.tuning import Result, Sweep, score, sweep, tune
 
 __all__ = [
     "AS_SHIPPED",
-    "RIVALS",
+    "BASELINES",
+    "Baseline",
     "Course",
     "Result",
-    "Rival",
     "Setting",
     "Sweep",
     "averaged",

@@ -1,24 +1,24 @@
-"""One zone's readings and truth as arrays, prepared once for all the rivals and all their settings."""
+"""One zone's readings and truth as arrays, prepared once for all the baselines and all their settings."""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fusion_node.analysis.baselines.averaged import figure_at
-from fusion_node.logs import scores
+from fusion_node.logs.scores import Truth, bands_of
 from fusion_node.logs.spans import in_zone_m
 from fusion_node.settings import Setup
 
 Floats = NDArray[np.float64]
 
-TIMEOUTS_S = (0.3, 0.6, 2.0)  # those a rival may choose from, besides having none
+TIMEOUTS_S = (0.3, 0.6, 2.0)  # those a baseline may choose from, besides having none
 MIN_NOISE_M = 0.002
 
 
 class Course:
     """`sensor` indexes the zone's sensors in the order of the settings; `distance_m` is raw, as a pipeline takes it.
 
-    Rivals get what a careful user would know of each sensor: its codes, span and offset, and its bias and noise at the
-    stop distance. A row without a reading is added wherever a timeout could fall, so `time_s` may grow longer.
+    Baselines get what a careful user would know of each sensor: its codes, span and offset, and its bias and noise at
+    the stop distance. A row without a reading is added wherever a timeout could fall, so `time_s` may grow longer.
     """
 
     def __init__(
@@ -45,7 +45,7 @@ class Course:
         for index, name in enumerate(names):
             self._calibrate(setup, name, index)
         self._add_timeouts()
-        self._tally_truth(np.asarray(truth_time_s, float), np.asarray(truth_m, float))
+        self.truth = Truth(self.time_s, truth_time_s, bands_of(truth_m, self.stop_m))
 
     def silences(self, timeout_s: float) -> NDArray[np.int64]:
         """The rows at which, by turns, some sensor times out and all are heard again."""
@@ -78,18 +78,3 @@ class Course:
         for at_s in heard:
             last_s = at_s[np.searchsorted(at_s, self.time_s, "right") - 1]
             self.silence_s = np.maximum(self.silence_s, (self.time_s - last_s).round(6))
-
-    def _tally_truth(self, truth_time_s: Floats, truth_m: Floats) -> None:
-        """Hazard time and clear time up to each row and to the end, so that scoring visits only a rival's changes."""
-        self.end_s = float(max((*self.time_s[-1:], *truth_time_s[-1:]), default=0.0))
-        self.standing_still = scores.score([self.end_s], [False], truth_time_s, truth_m, self.stop_m)
-        knots_s = np.concatenate([np.minimum(self.time_s[:1], truth_time_s[:1].min(initial=np.inf)), truth_time_s])
-        truth_m = np.append(np.full(len(self.time_s[:1]), np.nan), truth_m)
-        at_s = np.append(self.time_s, self.end_s)
-        spans_s = np.diff(knots_s, append=self.end_s)
-        clear = truth_m > self.stop_m + scores.CLEAR_MARGIN_M
-        self.hazard_s, self.clear_s = (
-            np.interp(at_s, np.append(knots_s, self.end_s), np.append(0.0, np.cumsum(spans_s * kind)))
-            for kind in (truth_m <= self.stop_m, clear)
-        )
-        self.is_clear = clear[np.searchsorted(knots_s, self.time_s, "right") - 1]

@@ -1,4 +1,4 @@
-"""The rivals' inner loops. A rival is `screen`, then perhaps `median` or `kalman`, then `runs` and `latch`.
+"""The baselines' inner loops. A baseline is `screen`, then perhaps `median` or `kalman`, then `runs` and `latch`.
 
 The stages pass on a *level* per row: the distance that the row's channel now believes, or nan for no news. A channel
 is a sensor, or all of them where one filter is fed by all. Any channel can stop the robot.
@@ -7,6 +7,7 @@ is a sensor, or all of them where one filter is fed by all. Any channel can stop
 import numpy as np
 from numpy.typing import NDArray
 
+from fusion_node.logs import scores
 from fusion_node.support.jit import compiled
 
 Floats = NDArray[np.float64]
@@ -180,14 +181,4 @@ def latch(stops: Ints, releases: Ints, silences: Ints, channel: Ints, channels: 
             count += 1
 
 
-@compiled
-def tally(flips: Ints, hazard_s: Floats, clear_s: Floats, is_clear: Flags) -> tuple[float, int, float]:
-    """Blind time, false stops and time stopped while clear, from a course's running totals."""
-    blind_s, false_stops, went_clear_s = 0.0, 0, 0.0
-    for index in range(0, len(flips), 2):
-        went = flips[index]
-        stopped = flips[index + 1] if index + 1 < len(flips) else len(is_clear)
-        blind_s += hazard_s[stopped] - hazard_s[went]
-        went_clear_s += clear_s[stopped] - clear_s[went]
-        false_stops += stopped < len(is_clear) and is_clear[stopped]
-    return blind_s, false_stops, max(clear_s[-1] - went_clear_s, 0.0)
+tally = compiled(scores.tally)

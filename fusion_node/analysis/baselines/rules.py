@@ -1,4 +1,4 @@
-"""The rivals, their settings as shipped, and the settings that tuning tries."""
+"""The baselines, their settings as shipped, and the settings that tuning tries."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -36,7 +36,7 @@ class Setting(msgspec.Struct, frozen=True, kw_only=True):
         return round(stop_m + self.margin_m, 9), round(stop_m + self.margin_m + self.hysteresis_m, 9)
 
 
-class Rival(msgspec.Struct, frozen=True):
+class Baseline(msgspec.Struct, frozen=True):
     name: str
     smoothing: Literal["none", "median", "kalman"]
     grid: Mapping[str, Sequence[float]]  # tuning tries every combination
@@ -72,7 +72,7 @@ class Rival(msgspec.Struct, frozen=True):
         return level_m, channel, channels
 
     def describe(self, setting: Setting) -> str:
-        """The settings that this rival has, in words."""
+        """The settings that this baseline has, in words."""
         return ", ".join(filter(None, (_in_words(name, getattr(setting, name)) for name in self.grid)))
 
 
@@ -109,14 +109,14 @@ _KALMAN: dict[str, Sequence[float]] = {
 }
 _COUNTS = {"hits": (1, 2, 3, 4, 5, 6, 8, 12), "misses": (1, 2, 3, 5, 8, 12)}
 
-RIVALS = {
-    "threshold": Rival("Threshold script", "none", {**_MARGINS, **_SCREENING}),
-    "debounce": Rival("Nav2-style debounce", "none", {**_COUNTS, **_THRESHOLDS, **_SCREENING}),
-    "median": Rival(
+BASELINES = {
+    "threshold": Baseline("Threshold script", "none", {**_MARGINS, **_SCREENING}),
+    "debounce": Baseline("Nav2-style debounce", "none", {**_COUNTS, **_THRESHOLDS, **_SCREENING}),
+    "median": Baseline(
         "ESPHome-style median", "median", {"window": (3, 4, 5, 6, 7, 9, 11, 15, 21), **_THRESHOLDS, **_SCREENING}
     ),
-    "kalman": Rival("Kalman per sensor", "kalman", _KALMAN),
-    "kalman-fused": Rival(
+    "kalman": Baseline("Kalman per sensor", "kalman", _KALMAN),
+    "kalman-fused": Baseline(
         "Kalman on all sensors", "kalman", {**_KALMAN, "rejects_per_sensor": (False, True)}, fused=True
     ),
 }
@@ -126,8 +126,8 @@ _NAV2 = Setting(ignore_no_target_s=math.inf, heed_too_close=False, timeout_s=2.0
 # What a user gets without tuning. Nav2's default is 1/1, and 3/3 has been suggested there. A Kalman filter
 # comes with no settings.
 AS_SHIPPED = {
-    "as is": (RIVALS["threshold"], Setting()),
-    "1/1": (RIVALS["debounce"], _NAV2),
-    "3/3": (RIVALS["debounce"], msgspec.structs.replace(_NAV2, hits=3, misses=3)),
-    "window 5": (RIVALS["median"], Setting(window=5, ignore_no_target_s=math.inf)),
+    "as is": (BASELINES["threshold"], Setting()),
+    "1/1": (BASELINES["debounce"], _NAV2),
+    "3/3": (BASELINES["debounce"], msgspec.structs.replace(_NAV2, hits=3, misses=3)),
+    "window 5": (BASELINES["median"], Setting(window=5, ignore_no_target_s=math.inf)),
 }

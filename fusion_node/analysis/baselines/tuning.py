@@ -1,16 +1,15 @@
-"""Scores a rival under every setting of its grid, and finds its best at a given cost."""
+"""Scores a baseline under every setting of its grid, and finds its best at a given cost."""
 
 from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import Any, NamedTuple
 
-import msgspec
 import numpy as np
 
 from fusion_node.analysis.baselines import kernels
 from fusion_node.analysis.baselines.course import Course
 from fusion_node.analysis.baselines.kernels import Floats
-from fusion_node.analysis.baselines.rules import Rival, Setting
+from fusion_node.analysis.baselines.rules import Baseline, Setting
 from fusion_node.logs.scores import Scores
 
 _LATCHING = ("margin_m", "hysteresis_m", "hits", "misses", "timeout_s")
@@ -39,9 +38,8 @@ class Sweep:
         setting = Setting(
             **{name: values[int(at)] for (name, values), at in zip(self._grid.items(), places, strict=True)}
         )
-        return Result(
-            setting, _scores(self._base, self.blind_s[index], self.false_stops[index], self.stopped_clear_s[index])
-        )
+        totals = self.blind_s[index], self.false_stops[index], self.stopped_clear_s[index]
+        return Result(setting, self._base.with_tally(*totals))
 
     def best(self, ours: Scores) -> Result | None:
         """The least blind time with no more false stops, and no more time stopped while clear, than `ours`."""
@@ -64,31 +62,27 @@ class Sweep:
         return [self[int(index)] for index in order[np.diff(least_s, prepend=np.inf) < 0]]
 
 
-def score(rival: Rival, setting: Setting, courses: Sequence[Course]) -> Scores:
+def score(baseline: Baseline, setting: Setting, courses: Sequence[Course]) -> Scores:
     """One setting's scores, summed over the courses."""
-    each = (
-        _scores(c.standing_still, *kernels.tally(rival.flips(c, setting), c.hazard_s, c.clear_s, c.is_clear))
-        for c in courses
-    )
-    return sum(each, Scores())
+    return sum((course.truth.score(baseline.flips(course, setting)) for course in courses), Scores())
 
 
-def sweep(rival: Rival, courses: Sequence[Course]) -> Sweep:
+def sweep(baseline: Baseline, courses: Sequence[Course]) -> Sweep:
     """Score every setting that could make a difference on these courses."""
-    grid = _worth_trying(rival, courses)
-    totals = sum(np.fromiter(_totals(rival, grid, course), (float, 3)) for course in courses)
-    return Sweep(grid, np.asarray(totals), sum((course.standing_still for course in courses), Scores()))
+    grid = _worth_trying(baseline, courses)
+    totals = sum(np.fromiter(_totals(baseline, grid, course), (float, 3)) for course in courses)
+    return Sweep(grid, np.asarray(totals), sum((course.truth.standing_still for course in courses), Scores()))
 
 
-def tune(rival: Rival, courses: Sequence[Course], ours: Scores) -> tuple[Result | None, list[Result]]:
-    """With hindsight, the rival's best at no greater cost than ours, if it has one, and its whole frontier."""
-    swept = sweep(rival, courses)
+def tune(baseline: Baseline, courses: Sequence[Course], ours: Scores) -> tuple[Result | None, list[Result]]:
+    """With hindsight, the baseline's best at no greater cost than ours, if it has one, and its whole frontier."""
+    swept = sweep(baseline, courses)
     return swept.best(ours), swept.frontier(ours)
 
 
-def _worth_trying(rival: Rival, courses: Sequence[Course]) -> dict[str, Sequence[Any]]:
+def _worth_trying(baseline: Baseline, courses: Sequence[Course]) -> dict[str, Sequence[Any]]:
     """The grid, ordered as `_totals` walks it, without the choices for things that never happen here."""
-    grid: dict[str, Sequence[Any]] = dict(rival.grid)
+    grid: dict[str, Sequence[Any]] = dict(baseline.grid)
     longest_s = max(course.silence_s.max(initial=0.0) for course in courses)
     happens = {
         "ignore_no_target_s": any(np.isposinf(course.distance_m).any() for course in courses),
@@ -102,7 +96,7 @@ def _worth_trying(rival: Rival, courses: Sequence[Course]) -> dict[str, Sequence
     return grid | last
 
 
-def _totals(rival: Rival, grid: dict[str, Sequence[Any]], course: Course) -> Iterator[tuple[float, int, float]]:
+def _totals(baseline: Baseline, grid: dict[str, Sequence[Any]], course: Course) -> Iterator[tuple[float, int, float]]:
     """Each setting's totals. Every stage is worked out once for all the settings that share it."""
     smoothing = [name for name in grid if name not in _LATCHING]
     margins_m, hystereses_m, hits, misses, timeouts_s = (grid[name] for name in _LATCHING)
@@ -112,19 +106,14 @@ def _totals(rival: Rival, grid: dict[str, Sequence[Any]], course: Course) -> Ite
     ]
     nears_m, fars_m = map(set, zip(*thresholds_m, strict=True))
     edges_m = np.array([-np.inf, *sorted(nears_m | fars_m), np.inf])
+    hazard_s, clear_s, is_clear = course.truth.totals
     silences = [course.silences(timeout_s) for timeout_s in timeouts_s]
     for values in product(*(grid[name] for name in smoothing)):
-        _, channel, channels = levels = rival.levels(course, Setting(**dict(zip(smoothing, values, strict=True))))
+        _, channel, channels = levels = baseline.levels(course, Setting(**dict(zip(smoothing, values, strict=True))))
         rows = kernels.telling(*levels, edges_m, max(*hits, *misses))
         stops = {at_m: [kernels.runs(rows, *levels, at_m, True, count) for count in hits] for at_m in nears_m}
         releases = {at_m: [kernels.runs(rows, *levels, at_m, False, count) for count in misses] for at_m in fars_m}
         for near_m, far_m in thresholds_m:
             for triggers in product(stops[near_m], releases[far_m], silences):
                 flips = kernels.latch(*triggers, channel, channels)
-                yield kernels.tally(flips, course.hazard_s, course.clear_s, course.is_clear)
-
-
-def _scores(base: Scores, blind_s: float, false_stops: float, stopped_clear_s: float) -> Scores:
-    return msgspec.structs.replace(
-        base, blind_s=float(blind_s), false_stops=int(false_stops), stopped_clear_s=float(stopped_clear_s)
-    )
+                yield kernels.tally(flips, hazard_s, clear_s, is_clear)

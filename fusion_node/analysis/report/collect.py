@@ -32,7 +32,7 @@ CLOCK_JUMP_S = 0.5
 GAP = "not recorded"
 
 
-class _Zone:
+class _Traces:
     def __init__(self, budget: int) -> None:
         self.marks_s = array("d")
         self.decisions = Series(4, budget, self.marks_s)  # distance_m, stop_m, p_lower, p_upper
@@ -49,7 +49,7 @@ class Report:
     def __init__(self, setup: Setup, title: str) -> None:
         self._title = title
         self._budget = max(MIN_ROWS, ROWS // (len(setup.settings.sensors) + len(setup.settings.zones)))
-        self._zones: dict[str, _Zone] = {}
+        self._zones: dict[str, _Traces] = {}
         self._marks_s = array("d")
         self._speed = Series(1, self._budget // 2, self._marks_s)
         self._notes: list[str] = []
@@ -122,7 +122,7 @@ class Report:
         self._readings: dict[str, Series] = {}
         self._detectors = Detectors(settings.detectors)
         for name, table in settings.zones.items():
-            zone = self._zones.setdefault(name, _Zone(self._budget))
+            zone = self._zones.setdefault(name, _Traces(self._budget))
             zone.stop_risk = table.stop_risk
             for sensor in settings.sensors_of(name):
                 series = self._readings[sensor] = zone.readings.setdefault(

@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 import pytest
 
-from fusion_node.analysis.baselines import AS_SHIPPED, RIVALS, Course, Setting, averaged, kernels, score, sweep, tune
+from fusion_node.analysis.baselines import AS_SHIPPED, BASELINES, Course, Setting, averaged, kernels, score, sweep, tune
 from fusion_node.core.pipeline import Pipeline
 from fusion_node.logs import scores
 from tests.record.world import PAIR, drive, readings, setup_of
@@ -15,11 +15,11 @@ SETUP = setup_of()
 ONE = setup_of('[zones.front]\nstop_m = 0.5\n[sensors.sonar]\nzone = "front"\nmin_m = 0.1')
 
 
-def decide(rival, setting, values, setup=ONE, time_s=None):
+def decide(baseline, setting, values, setup=ONE, time_s=None):
     """A letter per reading: g for GO and S for STOP."""
     time_s = np.arange(len(values)) * 0.05 if time_s is None else time_s
     course = Course(setup, "front", time_s, np.arange(len(values)) % len(setup.models), values)
-    return "".join("g" if go else "S" for go in rival.go(course, setting))
+    return "".join("g" if go else "S" for go in baseline.go(course, setting))
 
 
 def course_of(seconds, seed):
@@ -38,7 +38,7 @@ def course_of(seconds, seed):
         ("window 5", [2, 2, 2, 0.4, 0.4, 0.4, inf, inf, inf, inf, inf, 2], "gggggSSSSSSg"),
     ],
 )
-def test_rivals_as_shipped(shipped, values, expected):
+def test_baselines_as_shipped(shipped, values, expected):
     assert decide(*AS_SHIPPED[shipped], values) == expected
 
 
@@ -52,20 +52,20 @@ def test_rivals_as_shipped(shipped, values, expected):
     ],
 )
 def test_tuned_settings(setting, values, expected):
-    assert decide(RIVALS["debounce"], setting, values) == expected
+    assert decide(BASELINES["debounce"], setting, values) == expected
 
 
-def test_any_sensor_stops_a_rival():
-    assert decide(RIVALS["threshold"], Setting(), [2, 2, 2, 0.3, 2, 2], SETUP) == "SggSSg"
+def test_any_sensor_stops_a_baseline():
+    assert decide(BASELINES["threshold"], Setting(), [2, 2, 2, 0.3, 2, 2], SETUP) == "SggSSg"
 
 
 def test_silence_stops_nav2_after_two_seconds():
-    rival, setting = AS_SHIPPED["1/1"]
+    baseline, setting = AS_SHIPPED["1/1"]
     course = Course(ONE, "front", [0, 1, 4], [0, 0, 0], [2, 2, 2])
-    assert course.time_s[rival.flips(course, setting)].tolist() == [0, 3, 4]
+    assert course.time_s[baseline.flips(course, setting)].tolist() == [0, 3, 4]
 
 
-def test_rivals_know_span_offset_codes_and_bias():
+def test_baselines_know_span_offset_codes_and_bias():
     setup = setup_of(PAIR.replace("min_m = 0.1", "min_m = 0.1\noffset_m = -0.05"))
     factory = msgspec.structs.replace(setup.models["sonar"].factories["good"], bias_m=0.02)
     setup.models["sonar"] = msgspec.structs.replace(
@@ -115,43 +115,43 @@ def test_kalman_filter_against_filterpy():
 
 def test_kalman_filter_restarts_only_on_agreeing_rejects():
     values = [2] * 5 + [0.3, 1.2, 0.3, 2] + [0.3] * 4
-    assert decide(RIVALS["kalman"], Setting(restart=3), values) == "SSgggggggggSS"
+    assert decide(BASELINES["kalman"], Setting(restart=3), values) == "SSgggggggggSS"
 
 
 def test_two_sensors_restart_a_fused_filter_sooner():
     values = [2] * 10 + [0.3] * 6
-    assert decide(RIVALS["kalman"], Setting(), values, SETUP)[10:] == "ggggSS"
-    assert decide(RIVALS["kalman-fused"], Setting(), values, SETUP)[10:] == "ggSSSS"
+    assert decide(BASELINES["kalman"], Setting(), values, SETUP)[10:] == "ggggSS"
+    assert decide(BASELINES["kalman-fused"], Setting(), values, SETUP)[10:] == "ggSSSS"
 
 
-@pytest.mark.parametrize("key", RIVALS)
+@pytest.mark.parametrize("key", BASELINES)
 def test_a_sweep_scores_each_setting_as_the_nodes_own_scorer_does(key):
-    rival, runs = RIVALS[key], [course_of(30, seed) for seed in (1, 2)]
+    baseline, runs = BASELINES[key], [course_of(30, seed) for seed in (1, 2)]
     courses = [course for course, _ in runs]
-    swept = sweep(rival, courses)
+    swept = sweep(baseline, courses)
     assert np.ptp(swept.blind_s) > 0 and np.ptp(swept.false_stops) > 0
     for index in np.random.default_rng(0).integers(len(swept), size=60):
         setting, fast = swept[index]
-        slow = (scores.score(c.time_s, rival.go(c, setting), *truth, 0.5) for c, truth in runs)
+        slow = (scores.score(c.time_s, baseline.go(c, setting), *truth, 0.5) for c, truth in runs)
         expected = pytest.approx(msgspec.structs.astuple(sum(slow, scores.Scores())), abs=1e-5)
         assert msgspec.structs.astuple(fast) == expected, setting
-        assert msgspec.structs.astuple(score(rival, setting, courses)) == expected
+        assert msgspec.structs.astuple(score(baseline, setting, courses)) == expected
 
 
 def test_tuning_finds_the_best_setting_at_equal_cost():
-    courses, rival = [course_of(120, 3)[0]], RIVALS["median"]
-    ours = score(rival, Setting(window=5), courses)
-    best, frontier = tune(rival, courses, ours)
+    courses, baseline = [course_of(120, 3)[0]], BASELINES["median"]
+    ours = score(baseline, Setting(window=5), courses)
+    best, frontier = tune(baseline, courses, ours)
     allowed = [
         each.blind_s
-        for _, each in sweep(rival, courses)
+        for _, each in sweep(baseline, courses)
         if each.false_stops <= ours.false_stops and each.stopped_clear_s <= ours.stopped_clear_s + 1e-6
     ]
     assert best.scores.blind_s == min(allowed) < ours.blind_s
     assert best in frontier
     assert np.all(np.diff([each.scores.blind_s for each in frontier]) < 0)
     assert np.all(np.diff([each.scores.false_stops for each in frontier]) > 0)
-    assert tune(rival, courses, scores.Scores()) == (None, [])
+    assert tune(baseline, courses, scores.Scores()) == (None, [])
 
 
 @pytest.mark.parametrize("model", ["generic", "paper"])
