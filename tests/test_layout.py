@@ -15,10 +15,10 @@ ROOT = Path(__file__).parents[1]
 # A part may import only from the lines above its own. docs/architecture.md shows the same order.
 LAYERS = [
     {"fusion_drivers", "support", "messages"},
-    {"fusion_simulators", "tables"},
+    {"tables"},
     {"evidence", "belief"},
     {"settings"},
-    {"core", "probing"},
+    {"core", "probing", "fusion_simulators"},
     {"logs", "analysis"},
     {"node"},
     {"calibration", "simulation"},
@@ -49,7 +49,6 @@ def test_imports_run_one_way():
     for part, name, place in imports():
         if name.startswith("fusion_") and part_of(name) != part:
             assert LAYER_OF[part_of(name)] < LAYER_OF[part], f"{place} imports {name}"
-            assert not (part.startswith("fusion_") and name.startswith("fusion_node")), f"{place} imports {name}"
 
 
 def test_the_core_has_no_clock_and_no_io():

@@ -122,9 +122,8 @@ def hil(
 
 
 def _plans(scenarios: list[str] | None, config: Path | None, combination: str | None) -> list["Plan"]:
-    from fusion_node.node.simulated import load_scenario, scenario_path
     from fusion_node.simulation.plan import MisfitError, make_plan
-    from fusion_simulators.scenario import SHIPPED, shipped
+    from fusion_simulators.file import SHIPPED, load_scenario, scenario_path, shipped
 
     if not scenarios:  # status 2, or a CI job with an empty list would pass without testing anything
         lines = [f"  {name:<14} {load_scenario(scenario_path(name, Path())).description}" for name in shipped()]

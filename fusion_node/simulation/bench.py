@@ -39,10 +39,10 @@ def open_ports(plan: Plan, places: Mapping[str, str], devices: Mapping[str, str]
         ports: dict[str, Port] = {}
         for name, place in places.items():
             if place not in ports:
-                sensor = plan.scenario.sensors[name]
+                sensor = plan.settings.sensors[name]
                 if place in devices.values():
                     try:
-                        ports[place] = SerialPort(place, sensor.baud or sensor.codec().baud)
+                        ports[place] = SerialPort(place, sensor.baud or plan.scenario.codec(name).baud)
                     except (OSError, ValueError) as error:
                         raise InputError(
                             f"--port {name}={place}: {getattr(error, 'strerror', None) or error}"
@@ -58,7 +58,7 @@ def wired(plan: Plan, places: Mapping[str, str]) -> Settings:
     """The plan's settings, with every input coming from the simulation."""
     settings = plan.settings
     sensors = {
-        name: replace(sensor, port=places[name], topic=None, unit=plan.scenario.sensors[name].wire_unit)
+        name: replace(sensor, port=places[name], topic=None, unit=plan.scenario.settings.sensors[name].unit)
         for name, sensor in settings.sensors.items()
     }
     detectors = {name: replace(d, topic=d.topic or f"sim/score/{name}") for name, d in settings.detectors.items()}

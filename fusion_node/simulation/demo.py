@@ -68,28 +68,28 @@ async def _drive(scenario: Scenario, node: Node, emulator: Emulator, view: View,
     live = Console().is_interactive
     await node.ready.wait()
     with contextlib.suppress(TimeoutError):
-        async with Gate(node.url, NAME, scenario.zones) as gate, asyncio.timeout(seconds):
+        async with Gate(node.url, NAME, scenario.settings.zones) as gate, asyncio.timeout(seconds):
             for seed in count():
                 simulation = Simulation(scenario, seed)
                 world = simulation.world
                 async for output in Player(simulation):
                     if output:
                         emulator.put(output)
-                    for zone in scenario.zones:
+                    for zone in scenario.settings.zones:
                         world.drive.permit(world.time_s, zone, MOTOR_CYCLE_S if gate.go else 0.0)
                     view.note = _story(scenario, world, live)
 
 
 def _story(scenario: Scenario, world: World, live: bool) -> str:
     """What is really happening, which the node cannot know. A terminal also gets a picture."""
-    (zone,) = scenario.zones
+    (zone,) = scenario.settings.zones
     distance_m, speed_m_s = world.distance_m(zone), world.drive.speed_m_s
     person = world.person_m(zone) <= distance_m
     if person:
         story = "Someone has stepped in."
     elif any(fault.from_s <= world.time_s < fault.until_s for fault in scenario.faults):
         story = "Ghosts: about one reading in ten is false. The robot should drive on."
-    elif distance_m < scenario.zones[zone].stop_m:
+    elif distance_m < scenario.settings.zones[zone].stop_m:
         story = "The robot has reached the wall. In a moment it starts again."
     else:
         story = "The robot drives at a wall."

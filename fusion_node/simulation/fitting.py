@@ -9,6 +9,7 @@ from fusion_node import settings as node
 from fusion_node.belief.learning.cells import variable_named
 from fusion_node.belief.learning.detector import LearnedDetector
 from fusion_node.support.errors import InputError
+from fusion_simulators import Noise
 from fusion_simulators import scenario as sim
 from fusion_simulators.world import World
 
@@ -16,35 +17,31 @@ from fusion_simulators.world import World
 def fitted(scenario: sim.Scenario, setup: node.Setup) -> sim.Scenario:
     """The same story told with the user's zones, sensors, detectors and speed feed."""
     settings = setup.settings
-    zones = {name: sim.Zone(stop_m=z.stop_m, heading_deg=z.heading_deg) for name, z in settings.zones.items()}
+    zones, own = dict(settings.zones), scenario.settings
     zone_names = _match(
         "zone",
-        {name: zone.heading_deg % 360 for name, zone in scenario.zones.items()},
+        {name: zone.heading_deg % 360 for name, zone in own.zones.items()},
         {name: zone.heading_deg % 360 for name, zone in zones.items()},
         "with a heading_deg of",
     )
     for name, theirs in zone_names.items():  # without a speed feed, settings have no need to give a heading
         if not zones[theirs].heading_deg:
-            zones[theirs] = replace(zones[theirs], heading_deg=scenario.zones[name].heading_deg)
+            zones[theirs] = replace(zones[theirs], heading_deg=own.zones[name].heading_deg)
 
-    def zone_of(member: sim.Thing | sim.Sensor | sim.Detector | sim.Moment) -> str:
+    def zone_of(member: sim.Thing | sim.Moment) -> str:
         return zone_names[scenario.zone_of(member)]
 
     def match(what: str, ours: dict[str, Any], theirs: dict[str, Any]) -> dict[str, str]:
-        places = {name: zone_of(each) for name, each in ours.items()}
+        places = {name: zone_names[each.zone] for name, each in ours.items()}
         return _match(what, places, {name: each.zone for name, each in theirs.items()}, "in zone")
 
-    names = match("sensor", scenario.sensors, settings.sensors)
-    names |= match("detector", scenario.detectors, settings.detectors)
+    names = match("sensor", own.sensors, settings.sensors) | match("detector", own.detectors, settings.detectors)
     told = {theirs: ours for ours, theirs in names.items()}
-    sensors = {
-        name: _fitted_sensor(scenario.sensors.get(told.get(name, ""), sim.Sensor()), sensor, setup.models[name])
-        for name, sensor in settings.sensors.items()
-    }
+    sensors = {name: _fitted_sensor(scenario, told.get(name), model) for name, model in setup.models.items()}
     detectors = {}
     for name, detector in settings.detectors.items():
         untold = sim.Detector(range_m=0.0, period_s=min(0.1, detector.timeout_s / 3))
-        detectors[name] = replace(scenario.detectors.get(told.get(name, ""), untold), zone=detector.zone)
+        detectors[name] = scenario.detectors.get(told.get(name, ""), untold)
 
     objects = {
         name: replace(thing, zone=zone_of(thing), seen_by=thing.seen_by and tuple(map(names.get, thing.seen_by)))
@@ -62,11 +59,12 @@ def fitted(scenario: sim.Scenario, setup: node.Setup) -> sim.Scenario:
         for fault in scenario.faults
         for name in ([fault.sensor] if fault.sensor else scenario.sensors)
     ]
+    wired = {name: _wired(sensor) for name, sensor in settings.sensors.items()}
     fed = settings.speed is not None
     return replace(
         scenario,
         robot=replace(scenario.robot, feeds_speed=fed, obeys_safe_speed=fed and scenario.robot.obeys_safe_speed),
-        zones=zones,
+        settings=replace(settings, mqtt=node.Mqtt(), zones=zones, sensors=wired),
         sensors=sensors,
         detectors=detectors,
         objects=objects,
@@ -82,7 +80,7 @@ def fitted(scenario: sim.Scenario, setup: node.Setup) -> sim.Scenario:
 def _check_reach(scenario: sim.Scenario, ours: str, setup: node.Setup, theirs: str) -> None:
     """A sensor too short for the opening scene leaves its zone `blind`, so the robot would never start."""
     opening_m = World(scenario).distance_m(ours)
-    told_m = [each.noise_under().max_m for each in scenario.sensors.values() if scenario.zone_of(each) == ours]
+    told_m = [scenario.noise(name).max_m for name in scenario.settings.sensors_of(ours)]
     for name in setup.settings.sensors_of(theirs):
         reach_m = setup.span_m(name)[1]
         if reach_m < opening_m <= max(told_m, default=0.0) and not setup.settings.sensors[name].start_open:
@@ -121,20 +119,14 @@ def _match(what: str, ours: dict[str, Any], theirs: dict[str, Any], placed: str)
     return pairs
 
 
-def _fitted_sensor(told: sim.Sensor, sensor: node.Sensor, model: node.Model) -> sim.Sensor:
-    """The scenario's errors, on the user's wire and with the user's span and timing."""
-    noise = told.noise_under()
+def _fitted_sensor(scenario: sim.Scenario, name: str | None, model: node.Model) -> sim.Sensor:
+    """The errors of the scenario's sensor `name`, if there is one, with the user's span and timing."""
+    told, noise = (scenario.sensors[name], scenario.noise(name)) if name else (sim.Sensor(), Noise())
     figures = {"min_m": model.min_m, "max_m": model.max_m, "period_s": model.period_s}
     figures |= {"lag_s": max(noise.lag_s, model.lag_s), "refresh_s": max(noise.refresh_s, model.refresh_s)}
-    return replace(
-        told,
-        zone=sensor.zone,
-        noise=told.noise | figures,
-        offset_m=sensor.offset_m,
-        protocol=sensor.protocol or "text",
-        unit=sensor.unit,
-        label=sensor.label,
-        no_target=sensor.no_target,
-        baud=sensor.baud,
-        options=sensor.options,
-    )
+    return replace(told, noise=told.noise | figures)
+
+
+def _wired(sensor: node.Sensor) -> node.Sensor:
+    """A sensor that is only replayed may have no unit, but a line of text needs one."""
+    return replace(sensor, unit=sensor.unit or "m") if sensor.protocol in (None, "text") else sensor

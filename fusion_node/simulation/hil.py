@@ -52,14 +52,14 @@ class Session:
     def __init__(self, plan: Plan, scenario: Scenario, seed: int) -> None:
         self.player = Player(Simulation(scenario, seed, plan.recordings))
         self.judge = Judge(scenario, self.player.simulation.world)
-        self.sent_s: dict[str, list[float]] = {zone: [] for zone in scenario.zones}
-        self.heard_s: dict[str, list[float]] = {zone: [] for zone in scenario.zones}
+        self.sent_s: dict[str, list[float]] = {zone: [] for zone in scenario.settings.zones}
+        self.heard_s: dict[str, list[float]] = {zone: [] for zone in scenario.settings.zones}
         self.malformed: list[str] = []
         self._scenario = scenario
 
     def sent(self, name: str) -> None:
-        device = self._scenario.sensors.get(name) or self._scenario.detectors[name]
-        self.sent_s[self._scenario.zone_of(device)].append(self.player.now_s)
+        device = self._scenario.settings.sensors.get(name) or self._scenario.settings.detectors[name]
+        self.sent_s[device.zone].append(self.player.now_s)
 
     def hear(self, zone: str, payload: bytes) -> None:
         now_s = self.player.now_s
@@ -158,10 +158,10 @@ async def run_hil(
         else:
             mqtt = replace(settings.mqtt, url=as_settings(url).url) if url else settings.mqtt
             for sensor, place in places.items():
-                print(f"{sensor}: {plan.scenario.sensors[sensor].protocol} on {place}", file=sys.stderr)
+                print(f"{sensor}: {settings.sensors[sensor].protocol or 'text'} on {place}", file=sys.stderr)
             print(f"waiting for {topics.decisions} at {mqtt.shown_url()}", file=sys.stderr, flush=True)
 
-        zones = {topics.decision(zone): zone for zone in plan.scenario.zones}
+        zones = {topics.decision(zone): zone for zone in plan.scenario.settings.zones}
         session = Session(plan, standing_still(plan.scenario, wait_s), seed - 1)
 
         def hear(topic: str, payload: bytes, retained: bool) -> None:

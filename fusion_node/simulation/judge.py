@@ -89,7 +89,7 @@ class Judge:
     """Call `look` after every step of the world, and `hear` for every decision, which also reaches the motors."""
 
     def __init__(self, scenario: Scenario, world: World) -> None:
-        self.zones = {name: History(zone.stop_m) for name, zone in scenario.zones.items()}
+        self.zones = {name: History(zone.stop_m) for name, zone in scenario.settings.zones.items()}
         self._scenario, self._world = scenario, world
         self._jumps_s = set(world.cue_times_s)
         self._false_stops: list[tuple[str, int, float]] = []  # zone, index of the change, true distance
@@ -151,8 +151,8 @@ class Judge:
                 for moment in scenario.expect.stop
             )
             detected = any(
-                scenario.zone_of(detector) == zone and world.person_m(zone) <= detector.range_m
-                for detector in scenario.detectors.values()
+                scenario.settings.detectors[name].zone == zone and world.person_m(zone) <= detector.range_m
+                for name, detector in scenario.detectors.items()
             )
             if world.distance_m(zone) > needed_m + CLEAR_MARGIN_M and not asked and not detected:
                 self._false_stops.append((zone, len(history.changes), world.distance_m(zone)))

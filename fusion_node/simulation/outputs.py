@@ -63,7 +63,7 @@ def simulate_to_files(plan: Plan, seed: int, log: Path | None, page: Path | None
         report = Report(plan.setup, f"{plan.name}, seed {seed} (simulated)")
 
         def add(event: Event, decisions: list[Decision], pipeline: Pipeline, world: World) -> None:
-            for zone in plan.scenario.zones:
+            for zone in plan.scenario.settings.zones:
                 report.truth(zone, event.time_s, world.distance_m(zone))
             report.add(event, decisions, pipeline)
 

@@ -8,13 +8,13 @@ import tomli_w
 from msgspec.structs import replace
 
 from fusion_node import settings as node
-from fusion_node.node.simulated import load_scenario, read_recordings, scenario_path
-from fusion_node.settings.setup import MIN_TIMEOUT_S
+from fusion_node.node.simulated import read_recordings
 from fusion_node.simulation.fitting import detector_source, fitted
 from fusion_node.support.errors import InputError, unknown
 from fusion_node.support.tomlfile import read_toml
 from fusion_simulators import Recordings
 from fusion_simulators import scenario as sim
+from fusion_simulators.file import load_scenario, scenario_path
 
 COMBINATIONS: tuple[node.Combination, ...] = ("same-mapping", "per-toss")
 
@@ -41,7 +41,7 @@ def make_plan(scenario_name: str, config: Path | None = None, combination: str |
         raise InputError(f"--combination: {unknown('value', combination, COMBINATIONS)}")
     setup = node.load_setup(config) if config else None
     try:
-        setup = setup or node.resolve(settings := own_settings(scenario), path.parent)
+        setup = setup or node.resolve(settings := scenario.settings, path.parent)
         if config:
             settings, scenario = read_toml(config, node.Settings), fitted(scenario, setup)
         sources = {
@@ -61,41 +61,6 @@ def make_plan(scenario_name: str, config: Path | None = None, combination: str |
     inputs += [Path(sensor.model) for sensor in settings.sensors.values() if sensor.model]
     inputs += [Path(detector.model) for detector in settings.detectors.values() if detector.model]
     return Plan(path.stem, scenario, read_recordings(scenario, path), setup, settings, inputs)
-
-
-def own_settings(scenario: sim.Scenario) -> node.Settings:
-    """What the robot's builder would write: the wiring, each sensor's span, and defaults for all the rest."""
-    sensors = {}
-    for name, sensor in scenario.sensors.items():
-        noise = sensor.noise_under()
-        sensors[name] = node.Sensor(
-            zone=scenario.zone_of(sensor),
-            protocol=sensor.protocol,
-            baud=sensor.baud,
-            unit=sensor.wire_unit,
-            label=sensor.label,
-            no_target=sensor.no_target,
-            options=sensor.options,
-            offset_m=sensor.offset_m,
-            model=sensor.model,
-            min_m=noise.min_m,
-            max_m=noise.max_m,
-            timeout_s=round(3 * noise.period_s, 6) if 3 * noise.period_s > MIN_TIMEOUT_S + 1e-6 else None,
-        )
-    detectors = {}
-    for name, each in scenario.detectors.items():
-        trust: dict[str, Any] = {"model": each.model} if each.model else {"ppv": each.ppv, "npv": each.npv}
-        detectors[name] = node.Detector(zone=scenario.zone_of(each), topic=f"sim/score/{name}", yes=each.yes, **trust)
-    robot, speed = scenario.robot, None
-    if robot.feeds_speed:
-        top_m_s = max(0.1, abs(robot.speed_m_s), *(abs(order.speed_m_s) for order in robot.orders))
-        speed = node.Speed(topic="sim/speed", max_m_s=top_m_s, brake_m_s2=robot.brake_m_s2, delay_s=robot.delay_s)
-    return node.Settings(
-        speed=speed,
-        zones={name: node.Zone(stop_m=z.stop_m, heading_deg=z.heading_deg) for name, z in scenario.zones.items()},
-        sensors=sensors,
-        detectors=detectors,
-    )
 
 
 def settings_toml(settings: node.Settings, url: str | None = None) -> str:

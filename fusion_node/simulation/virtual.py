@@ -53,7 +53,7 @@ def simulate(plan: Plan, seed: int, observers: Sequence[Observer] = (), pipeline
     simulation = Simulation(scenario, seed, plan.recordings)
     world = simulation.world
     judge = Judge(scenario, world)
-    links = {name: _Link(sensor.codec(), plan.setup.timeout_s(name)) for name, sensor in scenario.sensors.items()}
+    links = {name: _Link(scenario.codec(name), plan.setup.timeout_s(name)) for name in scenario.sensors}
 
     def apply(event: Event) -> None:
         decisions = pipeline.apply(event)

@@ -25,14 +25,29 @@ _HINTS = {
 
 def read_toml(path: Path, kind: type[T]) -> T:
     """Read `path` as a `kind`. Unknown keys are errors, as is a ValueError from a struct's `__post_init__`."""
+    data = parse_toml(path)
+    try:
+        return convert(data, kind)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def convert(data: dict[str, Any], kind: type[T]) -> T:
+    """Parsed TOML as a `kind`."""
+    try:
+        _check(data, inspect.type_info(kind), "")
+        return msgspec.convert(data, kind)
+    except (ValueError, msgspec.ValidationError) as error:
+        raise InputError(str(error)) from None
+
+
+def parse_toml(path: Path) -> dict[str, Any]:
     try:
         with path.open(encoding="utf-8-sig") as file:
             text = file.read(MAX_BYTES + 1)  # a device or a pipe has no size to ask for
         if len(text) > MAX_BYTES:
             raise InputError(f"larger than the limit of {MAX_BYTES // 1_000_000} MB")
-        data = tomllib.loads(text)
-        _check(data, inspect.type_info(kind), "")
-        return msgspec.convert(data, kind)
+        return tomllib.loads(text)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:
@@ -42,7 +57,7 @@ def read_toml(path: Path, kind: type[T]) -> T:
         raise InputError(f"{path}: {error}{hint}") from None
     except RecursionError:
         raise InputError(f"{path}: nested too deeply") from None
-    except (ValueError, msgspec.ValidationError) as error:
+    except ValueError as error:
         raise InputError(f"{path}: {error}") from None
 
 

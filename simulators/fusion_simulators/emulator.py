@@ -125,7 +125,7 @@ class Emulator:
     def __init__(self, scenario: Scenario, ports: Mapping[str, Port]) -> None:
         self.on_sent: Callable[[str], None] = lambda _: None
         self._ports = ports
-        self._polls = {name: poll for name, sensor in scenario.sensors.items() if (poll := sensor.codec().poll)}
+        self._polls = {name: poll for name in scenario.sensors if (poll := scenario.codec(name).poll)}
         self._heard = dict.fromkeys(self._polls, b"")
         self._ready: dict[str, bytes] = {}
         self._asked: set[str] = set()

@@ -52,7 +52,7 @@ class Noise(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     lag_s: Seconds = 0.0
     refresh_s: Seconds = 0.0  # a new measurement is made this often; readings in between repeat it
 
-    # An object nearer than min_m. The remainder reads as an echo, anywhere from min_m to blind_reads_m.
+    # An object in the dead zone, nearer than min_m. The rest are echoes from min_m to blind_reads_m.
     blind_too_close: Chance = 0.5
     blind_no_target: Chance = 0.5
     blind_reads_m: Metres = 0.0

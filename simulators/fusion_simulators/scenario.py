@@ -1,20 +1,20 @@
 """The tables of a scenario file: a robot, what it meets, what it senses with, what breaks, and what must hold.
 
-The world is a line. Each zone looks along it at some heading, and holds objects at their distances from the robot.
+The node's own settings are embedded, and say how the sensors are wired. The world is a line.
+Each zone looks along it at some heading, and holds objects at their distances from the robot.
 """
 
 import math
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta
 
-import fusion_drivers
-from fusion_simulators.noise import PRESETS, Chance, Metres, Noise, Seconds, SignedMetres
+from fusion_drivers import Codec
+from fusion_node.settings import Settings, Unit, codec_of
+from fusion_simulators.noise import PRESETS, Chance, Metres, Noise, Seconds
 
-SHIPPED = Path(__file__).parent / "scenarios"
 SPEED = "speed"  # the robot's speed feed, where a fault names it
 
 Velocity = Annotated[float, Meta(ge=-100, le=100)]
@@ -23,7 +23,6 @@ Period = Annotated[float, Meta(ge=0.001, le=60)]
 Values = Mapping[
     str, str | bool | int
 ]  # what a learned detector is told, such as {bumper = true, floor = "carpet|tile"}
-Unit = Literal["m", "cm", "mm", "in"]
 FeedFault = Literal["silent", "invalid", "frozen"]  # these also befall a detector or the speed
 SensorFault = Literal[FeedFault, "no-target", "conditions"]
 WireFault = Literal["lost-bytes", "flipped-bytes", "batching", "stall", "unplug"]
@@ -52,16 +51,6 @@ class Robot(Table, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if self.obeys_safe_speed and not self.feeds_speed:
             raise ValueError("obeys_safe_speed needs feeds_speed = true")
-
-
-class Zone(Table, frozen=True, kw_only=True):
-    stop_m: Annotated[float, Meta(gt=0, le=1000)] = 0.5
-    heading_deg: Annotated[float, Meta(ge=-360, le=360)] = 0.0
-
-    @property
-    def share(self) -> float:
-        """How much of the robot's forward travel closes this zone's distances."""
-        return round(math.cos(math.radians(self.heading_deg)), 9)
 
 
 class Window(Table, frozen=True, kw_only=True):
@@ -110,45 +99,17 @@ class Recording(Table, frozen=True, kw_only=True):
 
 
 class Sensor(Table, frozen=True, kw_only=True):
-    zone: str = ""
+    """How a sensor of the settings really errs."""
+
     preset: str = "good"
     noise: dict[str, int | float] = {}  # figures that differ from the preset
     recordings: tuple[Recording, ...] = ()  # in place of simulated errors
     jitter: Annotated[float, Meta(ge=0, le=0.5)] = 0.05  # of its timing, as a share of the period
-    offset_m: SignedMetres = 0.0  # it reads this much less than the zone's distance
-    protocol: str = "text"
-    unit: Unit | None = None  # left out: metres, for text
-    label: str | None = None
-    no_target: tuple[float, ...] = ()
-    baud: Annotated[int, Meta(ge=50, le=12_000_000)] | None = None
-    options: dict[str, int | float | bool | str] = {}
-    model: str | None = None  # what the scenario's own node takes it for
-
-    def noise_under(self, fault: "Fault | None" = None) -> Noise:
-        """Conditions change how a sensor errs, but a preset that they name leaves its span and timing alone."""
-        preset, codec = PRESETS[self.preset], self.codec()
-        figures = msgspec.structs.asdict(preset)
-        figures |= {"min_m": max(preset.min_m, codec.min_m), "max_m": min(preset.max_m, codec.max_m)}
-        figures |= ({"period_s": codec.period_s} if codec.poll else {}) | self.noise
-        if fault and fault.preset:
-            kept = {key: figures[key] for key in ("min_m", "max_m", "period_s", "lag_s", "refresh_s")}
-            figures = msgspec.structs.asdict(PRESETS[fault.preset]) | kept
-        return msgspec.convert(figures | (fault.noise if fault else {}), Noise)
-
-    @property
-    def wire_unit(self) -> Unit | None:
-        return self.unit or ("m" if self.protocol == "text" else None)
-
-    def codec(self) -> "fusion_drivers.Codec":
-        return fusion_drivers.make_codec(
-            self.protocol, unit=self.wire_unit, label=self.label, no_target=self.no_target, **self.options
-        )
 
 
 class Detector(Table, frozen=True, kw_only=True):
     """A classifier, such as a camera's, or the signals behind a learned detector. It sees a person within `range_m`."""
 
-    zone: str = ""
     range_m: Metres = 2.0
     period_s: Period = 0.1
     present: Chance | Values = 0.97  # with a person in range: the mean score, or the observed values
@@ -156,10 +117,6 @@ class Detector(Table, frozen=True, kw_only=True):
     sd: Chance = 0.02
     miss: Chance = 0.0  # share of frames that overlook a person
     false_alarm: Chance = 0.0
-    ppv: Chance = 0.95  # what the scenario's own node takes it for
-    npv: Chance = 0.95
-    model: str | None = None  # a learned one, in place of those two
-    yes: str | None = None
 
 
 class Fault(Window, frozen=True, kw_only=True):
@@ -208,21 +165,33 @@ class Scenario(Table, frozen=True, kw_only=True):
     description: str = ""
     seconds: Annotated[float, Meta(gt=0, le=86_400)]
     robot: Robot = Robot()
-    zones: Annotated[dict[str, Zone], Meta(min_length=1, max_length=64)] = msgspec.field(
-        default_factory=lambda: {"front": Zone()}
-    )
     sensors: Annotated[dict[str, Sensor], Meta(min_length=1, max_length=64)]
     detectors: Annotated[dict[str, Detector], Meta(max_length=64)] = {}
     objects: Annotated[dict[str, Thing], Meta(max_length=1000)] = {}
     faults: Annotated[tuple[Fault, ...], Meta(max_length=1000)] = ()
     expect: Expect = Expect()
+    settings: Settings
 
-    def zone_of(self, member: Thing | Sensor | Detector | Moment) -> str:
-        return member.zone or next(iter(self.zones))
+    def zone_of(self, member: Thing | Moment) -> str:
+        return member.zone or next(iter(self.settings.zones))
+
+    def share(self, zone: str) -> float:
+        """How much of the robot's forward travel closes this zone's distances."""
+        return round(math.cos(math.radians(self.settings.zones[zone].heading_deg or 0.0)), 9)
+
+    def codec(self, sensor: str) -> Codec:
+        return codec_of(self.settings.sensors[sensor])
+
+    def noise(self, sensor: str, fault: Fault | None = None) -> Noise:
+        """Conditions change how a sensor errs, but a preset that they name leaves its span and timing alone."""
+        preset, codec = PRESETS[self.sensors[sensor].preset], self.codec(sensor)
+        figures = msgspec.structs.asdict(preset)
+        figures |= {"min_m": max(preset.min_m, codec.min_m), "max_m": min(preset.max_m, codec.max_m)}
+        figures |= ({"period_s": codec.period_s} if codec.poll else {}) | self.sensors[sensor].noise
+        if fault and fault.preset:
+            kept = {key: figures[key] for key in ("min_m", "max_m", "period_s", "lag_s", "refresh_s")}
+            figures = msgspec.structs.asdict(PRESETS[fault.preset]) | kept
+        return msgspec.convert(figures | (fault.noise if fault else {}), Noise)
 
     def faults_of(self, name: str) -> list[Fault]:
         return [fault for fault in self.faults if fault.sensor == name or (not fault.sensor and name in self.sensors)]
-
-
-def shipped() -> list[str]:
-    return sorted(path.stem for path in SHIPPED.glob("*.toml"))

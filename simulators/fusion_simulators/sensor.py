@@ -27,8 +27,8 @@ class SimulatedSensor:
         self._refresh_due_s = -INF
         self._ghost_run = 0
         self._dropped = False
-        self._blind_m = INF
-        self._blind_until_s = -INF
+        self._dead_m = INF
+        self._dead_until_s = -INF
         self._crosstalk_phase = self._random.random()
 
     def read(self, time_s: float, distance_m: float, soft: float = 0.0) -> float:
@@ -51,7 +51,7 @@ class SimulatedSensor:
     def _measure(self, time_s: float, distance_m: float) -> float:
         noise, random = self.noise, self._random.random
         if distance_m < noise.min_m:
-            return self._blind(time_s)
+            return self._in_dead_zone(time_s)
         reach_m = min(distance_m, noise.max_m)
         if noise.crosstalk and random() < noise.crosstalk:
             heard_m = (self._crosstalk_phase * noise.max_m + noise.crosstalk_slide_m_s * time_s) % noise.max_m
@@ -81,18 +81,18 @@ class SimulatedSensor:
         echo_m = self._rounded(distance_m + bias_m + sd_m * error)
         return -INF if echo_m < noise.min_m else INF if echo_m > noise.max_m else echo_m
 
-    def _blind(self, time_s: float) -> float:
+    def _in_dead_zone(self, time_s: float) -> float:
         noise = self.noise
-        if time_s >= self._blind_until_s:
-            self._blind_until_s = time_s + noise.blind_hold_s * self._random.expovariate(1.0)
+        if time_s >= self._dead_until_s:
+            self._dead_until_s = time_s + noise.blind_hold_s * self._random.expovariate(1.0)
             draw = self._random.random()
             if draw < noise.blind_too_close:
-                self._blind_m = -INF
+                self._dead_m = -INF
             elif draw < noise.blind_too_close + noise.blind_no_target:
-                self._blind_m = INF
+                self._dead_m = INF
             else:
-                self._blind_m = self._rounded(self._random.uniform(noise.min_m, max(noise.min_m, noise.blind_reads_m)))
-        return self._blind_m
+                self._dead_m = self._rounded(self._random.uniform(noise.min_m, max(noise.min_m, noise.blind_reads_m)))
+        return self._dead_m
 
     def _rounded(self, distance_m: float) -> float:
         step_m = self.noise.step_m
@@ -138,7 +138,7 @@ class RecordedSensor(SimulatedSensor):
     """Draws consecutive real readings from the recording nearest the true distance, so runs and repeats survive.
 
     An echo is moved by the difference between the two distances; a ghost or a code stays as it was recorded.
-    Of `noise`, only the span, the timing and the blind zone apply.
+    Of `noise`, only the span, the timing and the dead zone apply.
     """
 
     ECHO_WITHIN_M = 0.15
@@ -150,7 +150,7 @@ class RecordedSensor(SimulatedSensor):
 
     def _measure(self, time_s: float, distance_m: float) -> float:
         if distance_m < self.noise.min_m:
-            return self._blind(time_s)
+            return self._in_dead_zone(time_s)
         if distance_m > self.noise.max_m:
             return INF
         run = self._recordings.nearest(distance_m)

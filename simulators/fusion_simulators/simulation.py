@@ -44,7 +44,7 @@ class Simulation:
         processes.append((None, cue_s) for cue_s in self.world.cue_times_s)
         if scenario.robot.feeds_speed:
             processes.append(self._speed())
-        if min(sensor.noise_under().period_s for sensor in scenario.sensors.values()) > LOOK_PERIOD_S:
+        if min(scenario.noise(name).period_s for name in scenario.sensors) > LOOK_PERIOD_S:
             processes.append((None, round(step * LOOK_PERIOD_S, 6)) for step in count())
         for process in processes:
             self._resume(process)
@@ -76,21 +76,21 @@ class Simulation:
         return Faults(self.scenario.faults_of(name), f"{self._seed}/{name}/faults")
 
     def _sensor(self, name: str, recordings: Recordings | None) -> Process:
-        spec, world, faults = self.scenario.sensors[name], self.world, self._faults(name)
-        zone, noise, encode = self.scenario.zone_of(spec), spec.noise_under(), spec.codec().encode
+        scenario, world, faults = self.scenario, self.world, self._faults(name)
+        wired, noise, encode = scenario.settings.sensors[name], scenario.noise(name), scenario.codec(name).encode
         seed = f"{self._seed}/{name}"
         sensor = RecordedSensor(noise, recordings, seed) if recordings else SimulatedSensor(noise, seed)
         output, held, arrival_s = None, b"", math.inf
-        for time_s in self._times_s(name, noise.period_s, spec.jitter):
+        for time_s in self._times_s(name, noise.period_s, scenario.sensors[name].jitter):
             if held and arrival_s <= time_s:
                 yield output, arrival_s
                 output, held = Output("bytes", name, held), b""
             yield output, time_s
             output = None
             if faults.advance(time_s):
-                sensor.noise = spec.noise_under(faults.latest("conditions"))
-            distance_m, soft = world.seen_by(name, zone)
-            reading_m = faults.spoil(sensor.read(time_s, distance_m - spec.offset_m, soft))
+                sensor.noise = scenario.noise(name, faults.latest("conditions"))
+            distance_m, soft = world.seen_by(name, wired.zone)
+            reading_m = faults.spoil(sensor.read(time_s, distance_m - wired.offset_m, soft))
             if reading_m is None:
                 continue
             if not faults.active and not held:
@@ -112,7 +112,7 @@ class Simulation:
         spec, random = self.scenario.detectors[name], Random(f"{self._seed}/{name}")
 
         def score() -> float | Values:
-            there = self.world.person_m(self.scenario.zone_of(spec)) <= spec.range_m
+            there = self.world.person_m(self.scenario.settings.detectors[name].zone) <= spec.range_m
             seen = there != (random.random() < (spec.miss if there else spec.false_alarm))
             usual = spec.present if seen else spec.absent
             return usual if isinstance(usual, Mapping) else round(min(max(random.gauss(usual, spec.sd), 0.0), 1.0), 4)

@@ -16,11 +16,11 @@ class Drive:
         self.speed_m_s = 0.0
         self.travel_m = 0.0
         self._robot = scenario.robot
-        self._shares = {name: zone.share for name, zone in scenario.zones.items()}
+        self._shares = {zone: scenario.share(zone) for zone in scenario.settings.zones}
         self._time_s = 0.0
         self._orders = deque(sorted(self._robot.orders, key=lambda order: order.at_s))
         self._on_the_way: deque[tuple[float, str, float, float]] = deque()
-        self._permits = dict.fromkeys(scenario.zones, (-INF, INF))  # until when, and how fast
+        self._permits = dict.fromkeys(scenario.settings.zones, (-INF, INF))  # until when, and how fast
         self._want(self._robot.speed_m_s)
 
     def permit(self, time_s: float, zone: str, valid_s: float, safe_m_s: float | None = None) -> None:
@@ -89,11 +89,11 @@ class World:
         self.drive = Drive(scenario)
         self.time_s = 0.0
         self.closest: tuple[float, float, str] = (INF, 0.0, "")  # distance, time and name of the nearest approach
-        self._present: dict[str, list[_Body]] = {zone: [] for zone in scenario.zones}
+        self._present: dict[str, list[_Body]] = {zone: [] for zone in scenario.settings.zones}
         cues: list[tuple[float, _Body, bool | Change]] = []
         for name, thing in scenario.objects.items():
             zone = scenario.zone_of(thing)
-            share = 0.0 if thing.alongside else scenario.zones[zone].share
+            share = 0.0 if thing.alongside else scenario.share(zone)
             body = _Body(name, thing, zone, share, thing.distance_m, thing.speed_m_s, thing.soft)
             cues += [(thing.from_s, body, True), (thing.until_s, body, False)]
             cues += [(change.at_s, body, change) for change in thing.changes]

@@ -14,7 +14,6 @@ from collections import deque
 from pathlib import Path
 from xml.etree import ElementTree
 
-import msgspec
 import paho.mqtt.client as paho
 import pytest
 import serial
@@ -23,7 +22,7 @@ from fusion_drivers import protocols
 from fusion_drivers.port import SerialLink
 from fusion_node.node import simulated
 from fusion_simulators.emulator import Emulator, Player, PseudoTerminal, SerialPort
-from fusion_simulators.scenario import Scenario
+from fusion_simulators.file import make_scenario
 from fusion_simulators.simulation import Output, Simulation
 from tests.brokers import Mosquitto, wait_for
 
@@ -148,14 +147,14 @@ def test_every_protocol_is_read_from_its_link_before_and_after_an_unplug(tmp_pat
         "objects": {"near": {"distance_m": 1, "until_s": 1.6}, "far": {"distance_m": 1.5}},
         "faults": [{"kind": "unplug", "from_s": 1.5, "until_s": 1.7}],
     }
-    story, seen = msgspec.convert(tables, Scenario), {name: set() for name in protocols()}
+    story, seen = make_scenario(tables), {name: set() for name in protocols()}
 
     def note(name, readings, _late):
         seen[name].update(round(reading.distance_m, 1) for reading in readings)
 
     async def main():
         ports = {name: PseudoTerminal(tmp_path / name) for name in seen}
-        links = [SerialLink(str(tmp_path / name), {name: s.codec()}, note) for name, s in story.sensors.items()]
+        links = [SerialLink(str(tmp_path / name), {name: story.codec(name)}, note) for name in seen]
         tasks, emulator = [asyncio.create_task(link.run()) for link in links], Emulator(story, ports)
         async for output in Player(Simulation(story)):
             if output:
@@ -173,7 +172,7 @@ def test_every_protocol_is_read_from_its_link_before_and_after_an_unplug(tmp_pat
 
 
 def test_a_polled_sensor_on_a_serial_port_answers_each_poll_once():
-    story = msgspec.convert({"seconds": 1, "sensors": {"s": {"protocol": "us100"}}}, Scenario)
+    story = make_scenario({"seconds": 1, "sensors": {"s": {"protocol": "us100"}}})
     theirs, device = os.openpty()
 
     async def main():

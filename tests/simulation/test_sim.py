@@ -13,7 +13,7 @@ from fusion_node.simulation import virtual
 from fusion_node.simulation.plan import COMBINATIONS, make_plan
 from fusion_node.simulation.virtual import simulate, simulate_many
 from fusion_node.support.errors import InputError
-from fusion_simulators.scenario import shipped
+from fusion_simulators.file import shipped
 
 BASE = "seconds = 4\nobjects.wall.distance_m = 2.0\nsensors.sonar.preset = 'good'\n"
 LEARNED = Path(__file__).parents[2] / "config" / "learning"
@@ -89,9 +89,17 @@ def test_a_scenario_tells_a_learned_detector_the_values_that_it_gives(tmp_path):
     }
 
 
+def test_a_scenario_takes_any_key_of_the_settings(tmp_path):
+    extra = "zones.front.release_s = 2\nsensors.sonar.max_m = 3\nnode.combination = 'per-toss'"
+    plan = make_plan(str(written(tmp_path, BASE + extra)))
+    settings = plan.setup.settings
+    assert (settings.zones["front"].release_s, settings.node.combination) == (2, "per-toss")
+    assert (plan.setup.models["sonar"].max_m, plan.scenario.noise("sonar").max_m) == (3, 4)
+
+
 def test_the_users_settings_decide_where_the_robot_stops(tmp_path):
     plan = make_plan("wall", written(tmp_path, ROVER.replace("0.6", "1.2")))
-    assert plan.scenario.sensors["lidar"].noise_under().period_s == 0.01
+    assert plan.scenario.noise("lidar").period_s == 0.01
     assert 1.05 < simulate(plan, 0).closest_m < 1.2
 
 
@@ -156,6 +164,9 @@ def test_an_output_never_replaces_the_scenario(cli, tmp_path, option):
     ("extra", "message"),
     [
         ("robot.sped_m_s = 1", "did you mean 'speed_m_s'"),
+        ("sensors.sonar.prest = 'poor'", "sensors.sonar: unknown key 'prest'; did you mean 'preset'"),
+        ("sensors.sonar.unt = 'cm'", "did you mean 'unit'"),
+        ("sensors.b = 3", "sensors.b: expected a table"),
         ("sensors.b.preset = 'por'", "sensors.b.preset: unknown preset 'por'; did you mean 'poor'"),
         ("sensors.sonar.noise.gost = 0.1", "did you mean 'ghost'"),
         ("sensors.sonar.noise.ghost = 2", "noise.ghost"),

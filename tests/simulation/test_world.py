@@ -2,18 +2,17 @@
 
 import math
 
-import msgspec
 import pytest
 
 from fusion_drivers import protocols
-from fusion_simulators.scenario import Scenario
+from fusion_simulators.file import make_scenario
 from fusion_simulators.simulation import Simulation
 from fusion_simulators.world import World
 
 
 def scenario(**tables):
     base = {"seconds": 4, "sensors": {"s": {"preset": "ideal", "jitter": 0}}, "objects": {"wall": {"distance_m": 3}}}
-    return msgspec.convert(base | tables, Scenario)
+    return make_scenario(base | tables)
 
 
 def outputs(story, seed=0):
@@ -45,7 +44,9 @@ def test_the_robot_brakes_after_its_delay_on_a_stop_or_an_expired_go(steps, expi
 )
 def test_the_robot_heeds_every_zone_that_does_not_look_away_from_its_travel(speed_m_s, going, moves):
     zones = {"front": {}, "rear": {"heading_deg": 180}, "side": {"heading_deg": 90}}
-    world = World(scenario(robot={"speed_m_s": speed_m_s}, zones=zones))
+    world = World(
+        scenario(robot={"speed_m_s": speed_m_s}, zones=zones, sensors={z: {"zone": z} for z in zones}, objects={})
+    )
     for zone in going:
         world.drive.permit(0.0, zone, 10.0)
     world.advance(2.0)
@@ -72,7 +73,7 @@ def test_a_person_appears_approaches_waits_and_leaves():
 @pytest.mark.parametrize("protocol", protocols())
 def test_every_protocol_carries_the_distance(protocol):
     story = scenario(sensors={"s": {"preset": "ideal", "protocol": protocol}}, objects={"o": {"distance_m": 1.5}})
-    codec, readings = story.sensors["s"].codec(), []
+    codec, readings = story.codec("s"), []
     for _, output in outputs(story):
         codec.request()
         readings += codec.feed(output.data)
