@@ -139,6 +139,8 @@ def _plans(scenarios: list[str] | None, config: Path | None, combination: str | 
                 typer.echo(f"skipped: {error}", err=True)
     if not plans:
         raise InputError(f"no shipped scenario fits {config}")
+    for note in dict.fromkeys(note for plan in plans for note in plan.notes):
+        typer.echo(f"note: {note}", err=True)
     return plans
 
 

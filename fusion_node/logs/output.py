@@ -23,13 +23,13 @@ def csv_rows(file: IO[bytes]) -> Writer:
 
     def write(decisions: Sequence[Decision]) -> None:
         text = io.StringIO()
-        rows = ([int(each.go), *map(_inert, msgspec.structs.astuple(each)[1:])] for each in decisions)
+        rows = ([int(each.go), *map(inert, msgspec.structs.astuple(each)[1:])] for each in decisions)
         csv.writer(text, lineterminator="\n").writerows(rows)
         file.write(text.getvalue().encode())
 
     return write
 
 
-def _inert(cell: object) -> object:
+def inert(cell: object) -> object:
     """A spreadsheet would run text that starts like a formula."""
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell

@@ -9,13 +9,15 @@ from fusion_node import settings as node
 from fusion_node.belief.learning.cells import variable_named
 from fusion_node.belief.learning.detector import LearnedDetector
 from fusion_node.support.errors import InputError
-from fusion_simulators import Noise
+from fusion_simulators import PRESETS, Noise
 from fusion_simulators import scenario as sim
 from fusion_simulators.world import World
 
+IN_SIGHT = 0.975  # an object is not moved out beyond this share of a sensor's reach
 
-def fitted(scenario: sim.Scenario, setup: node.Setup) -> sim.Scenario:
-    """The same story told with the user's zones, sensors, detectors and speed feed."""
+
+def fitted(scenario: sim.Scenario, setup: node.Setup) -> tuple[sim.Scenario, list[str]]:
+    """The same story told with the user's zones, sensors, detectors and speed feed, and notes on how."""
     settings = setup.settings
     zones, own = dict(settings.zones), scenario.settings
     zone_names = _match(
@@ -27,6 +29,10 @@ def fitted(scenario: sim.Scenario, setup: node.Setup) -> sim.Scenario:
     for name, theirs in zone_names.items():  # without a speed feed, settings have no need to give a heading
         if not zones[theirs].heading_deg:
             zones[theirs] = replace(zones[theirs], heading_deg=own.zones[name].heading_deg)
+
+    for ours, theirs in zone_names.items():
+        _check_reach(scenario, ours, setup, theirs)
+    scenario = _moved(scenario, setup, zone_names)
 
     def zone_of(member: sim.Thing | sim.Moment) -> str:
         return zone_names[scenario.zone_of(member)]
@@ -52,8 +58,6 @@ def fitted(scenario: sim.Scenario, setup: node.Setup) -> sim.Scenario:
             sight_m = min(setup.span_m(name)[1] for name in settings.sensors_of(zone))
             away_m = (setup.top_stop_m(zone) + sight_m) / 2
             objects[f"{zone} backdrop"] = sim.Thing(zone=zone, distance_m=away_m, alongside=True)
-    for ours, theirs in zone_names.items():
-        _check_reach(scenario, ours, setup, theirs)
     faults = [
         replace(fault, sensor=names.get(name, name))
         for fault in scenario.faults
@@ -61,7 +65,7 @@ def fitted(scenario: sim.Scenario, setup: node.Setup) -> sim.Scenario:
     ]
     wired = {name: _wired(sensor) for name, sensor in settings.sensors.items()}
     fed = settings.speed is not None
-    return replace(
+    retold = replace(
         scenario,
         robot=replace(scenario.robot, feeds_speed=fed, obeys_safe_speed=fed and scenario.robot.obeys_safe_speed),
         settings=replace(settings, mqtt=node.Mqtt(), zones=zones, sensors=wired),
@@ -75,6 +79,39 @@ def fitted(scenario: sim.Scenario, setup: node.Setup) -> sim.Scenario:
             go=tuple(replace(moment, zone=zone_of(moment)) for moment in scenario.expect.go),
         ),
     )
+    notes = [
+        f"{name} reads every {period_s:g} s, as the scenario says; its model says {model.period_s:g} s"
+        for name, model in setup.models.items()
+        if (period_s := retold.noise(name).period_s) > model.period_s
+    ]
+    return retold, notes
+
+
+def _moved(scenario: sim.Scenario, setup: node.Setup, zone_names: dict[str, str]) -> sim.Scenario:
+    """Objects move by the change in their zone's stop distance, so that each still reaches it at the same time."""
+    stops_m = {
+        ours: (scenario.settings.zones[ours].stop_m, setup.settings.zones[theirs].stop_m)
+        for ours, theirs in zone_names.items()
+    }
+    objects, lost_m = {}, 0.0
+    for name, thing in scenario.objects.items():
+        old_m, new_m = stops_m[zone := scenario.zone_of(thing)]
+        distance_m, nearest_m = (
+            each_m + new_m - old_m if each_m > old_m or new_m > old_m else each_m * new_m / old_m
+            for each_m in (thing.distance_m, thing.nearest_m)
+        )
+        sight_m = min(setup.span_m(sensor)[1] for sensor in setup.settings.sensors_of(zone_names[zone]))
+        kept_m = min(distance_m, max(thing.distance_m, IN_SIGHT * sight_m))
+        lost_m = max(lost_m, distance_m - kept_m)
+        objects[name] = replace(thing, distance_m=kept_m, nearest_m=thing.nearest_m and nearest_m)
+    closer_m, travel_m = scenario.expect.never_closer_m, scenario.expect.min_travel_m
+    shift_m = min(new_m - old_m for old_m, new_m in stops_m.values())
+    expect = replace(
+        scenario.expect,
+        never_closer_m=closer_m and max(round(closer_m + shift_m, 6), 0.0),
+        min_travel_m=travel_m and max(round(travel_m - lost_m, 6), 0.0),
+    )
+    return replace(scenario, objects=objects, expect=expect)
 
 
 def _check_reach(scenario: sim.Scenario, ours: str, setup: node.Setup, theirs: str) -> None:
@@ -123,6 +160,8 @@ def _fitted_sensor(scenario: sim.Scenario, name: str | None, model: node.Model) 
     """The errors of the scenario's sensor `name`, if there is one, with the user's span and timing."""
     told, noise = (scenario.sensors[name], scenario.noise(name)) if name else (sim.Sensor(), Noise())
     figures = {"min_m": model.min_m, "max_m": model.max_m, "period_s": model.period_s}
+    if "period_s" in told.noise or PRESETS[told.preset].period_s != Noise().period_s:  # the story is about its pace
+        figures["period_s"] = max(noise.period_s, model.period_s)
     figures |= {"lag_s": max(noise.lag_s, model.lag_s), "refresh_s": max(noise.refresh_s, model.refresh_s)}
     return replace(told, noise=told.noise | figures)
 

@@ -2,13 +2,13 @@
 
 import contextlib
 import csv
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TextIO
 
 from fusion_node.core.events import Event
 from fusion_node.core.pipeline import Pipeline
 from fusion_node.logs.log import METRES
+from fusion_node.logs.output import inert
 from fusion_node.messages import Decision
 from fusion_node.simulation.judge import Outcome
 from fusion_node.simulation.plan import Plan
@@ -35,14 +35,14 @@ class LogWriter:
         self._variables = list(dict.fromkeys(name for each in settings.detectors.values() for name in each.variables))
         truths = [f"truth_{zone}_m" for zone in self._zones] if len(self._zones) > 1 else ["truth_m"]
         self._writer = csv.writer(file, lineterminator="\n")
-        self._writer.writerow(["time_s", *headers.values(), *self._variables, *truths])
+        self._writer.writerow(map(inert, ["time_s", *headers.values(), *self._variables, *truths]))
 
     def __call__(self, event: Event, _decisions: list[Decision], _pipeline: Pipeline, world: World) -> None:
         # A plain log cannot mark a reading as late, and written as a fresh one it could bring a GO in replay.
         if event.kind not in ("reading", "speed", "score"):
             return
         if isinstance(event.value, dict):
-            cells: Sequence[object] = [""] * len(self._names) + [event.value.get(name, "") for name in self._variables]
+            cells = [""] * len(self._names) + [inert(event.value.get(name, "")) for name in self._variables]
         else:
             value = round(event.value / self._metres.get(event.name, 1.0), 9)
             cells = [value if name == event.name else "" for name in self._names] + [""] * len(self._variables)

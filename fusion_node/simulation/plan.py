@@ -32,6 +32,7 @@ class Plan(msgspec.Struct, frozen=True):
     setup: node.Setup
     settings: node.Settings  # as they would be written down, with files by absolute path
     inputs: list[Path]
+    notes: list[str]
 
 
 def make_plan(scenario_name: str, config: Path | None = None, combination: str | None = None) -> Plan:
@@ -40,10 +41,11 @@ def make_plan(scenario_name: str, config: Path | None = None, combination: str |
     if combination is not None and combination not in COMBINATIONS:
         raise InputError(f"--combination: {unknown('value', combination, COMBINATIONS)}")
     setup = node.load_setup(config) if config else None
+    notes: list[str] = []
     try:
         setup = setup or node.resolve(settings := scenario.settings, path.parent)
         if config:
-            settings, scenario = read_toml(config, node.Settings), fitted(scenario, setup)
+            settings, (scenario, notes) = read_toml(config, node.Settings), fitted(scenario, setup)
         sources = {
             name: detector_source(name, each, setup.settings.detectors[name])
             for name, each in scenario.detectors.items()
@@ -60,7 +62,7 @@ def make_plan(scenario_name: str, config: Path | None = None, combination: str |
     inputs += [path.parent / each.file for sensor in scenario.sensors.values() for each in sensor.recordings]
     inputs += [Path(sensor.model) for sensor in settings.sensors.values() if sensor.model]
     inputs += [Path(detector.model) for detector in settings.detectors.values() if detector.model]
-    return Plan(path.stem, scenario, read_recordings(scenario, path), setup, settings, inputs)
+    return Plan(path.stem, scenario, read_recordings(scenario, path), setup, settings, inputs, notes)
 
 
 def settings_toml(settings: node.Settings, url: str | None = None) -> str:

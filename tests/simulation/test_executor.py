@@ -23,6 +23,7 @@ def test_a_worker_that_dies_is_reported():
         run_all(os._exit, [1, 1], workers=2)
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_and_two_workers_give_the_figures_of_one_process(cli, monkeypatch):
     distributed = pytest.importorskip("distributed")
     command = "sim", "crosstalk", "--runs", 20, "--json"

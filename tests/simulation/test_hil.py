@@ -74,6 +74,7 @@ def threshold(distance_m):
     ],
     ids=["sound", "always-go", "late", "malformed"],
 )
+@pytest.mark.slow
 def test_somebody_elses_node(cli, tmp_path, decide, delay_s, said):
     (tmp_path / "story.toml").write_text(STORY)
     with Mosquitto(tmp_path) as broker, threshold_node(tmp_path / "ports/sonar", broker, decide, delay_s):
@@ -117,7 +118,7 @@ def test_a_terminated_run_leaves_no_process_behind(command):
 
     with subprocess.Popen([sys.executable, "-m", "fusion_node", *command.split()], stderr=subprocess.PIPE) as run:
         children = wait_for(lambda: Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text().split())
-        time.sleep(0.2)  # lands in the run more often than in its set-up; either must be clean
+        wait_for(lambda: any("numpy" in Path(f"/proc/{pid}/maps").read_text() for pid in children), "work to start")
         run.terminate()
         assert run.stderr.read() == b""
     wait_for(lambda: not any(map(alive, children)), "its children to end")
@@ -140,6 +141,7 @@ def test_wrong_wiring_is_refused(cli, tmp_path, options, message):
     assert (tmp_path / "sonar").read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_every_protocol_is_read_from_its_link_before_and_after_an_unplug(tmp_path):
     tables = {
         "seconds": 20,
@@ -213,6 +215,7 @@ def test_a_sim_port_plays_over_and_over_with_noise_of_its_own(tmp_path):
     assert seen["left"][32] > 1.8
 
 
+@pytest.mark.slow
 def test_the_demo_goes_and_stops_on_a_cold_cache_and_ends_cleanly_on_ctrl_c(tmp_path):
     (scratch := tmp_path / "tmp").mkdir()
     env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache"), "TMPDIR": str(scratch)}

@@ -10,7 +10,7 @@ import msgspec
 import pytest
 
 from fusion_node.simulation import virtual
-from fusion_node.simulation.plan import COMBINATIONS, make_plan
+from fusion_node.simulation.plan import make_plan
 from fusion_node.simulation.virtual import simulate, simulate_many
 from fusion_node.support.errors import InputError
 from fusion_simulators.file import shipped
@@ -38,7 +38,7 @@ def observed(plan, seed=0):
     return seen
 
 
-@pytest.mark.parametrize("combination", COMBINATIONS)
+@pytest.mark.parametrize("combination", ["same-mapping", pytest.param("per-toss", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("name", shipped())
 def test_a_shipped_scenario_passes_and_no_seed_collides(name, combination):
     outcomes = simulate_many(make_plan(name, None, combination), range(10), workers=1)
@@ -101,6 +101,32 @@ def test_the_users_settings_decide_where_the_robot_stops(tmp_path):
     plan = make_plan("wall", written(tmp_path, ROVER.replace("0.6", "1.2")))
     assert plan.scenario.noise("lidar").period_s == 0.01
     assert 1.05 < simulate(plan, 0).closest_m < 1.2
+
+
+@pytest.mark.parametrize("stop_m", [0.25, 0.8])
+def test_expectations_follow_the_users_stop_distance(cli, tmp_path, stop_m):
+    written(tmp_path, f"zones.front.stop_m = {stop_m}\nsensors.sonar.zone = 'front'", "robot.toml")
+    result = cli("sim", "wall", "step-in", "soft-obstacle", "sunlight", "demo", "--config", "robot.toml")
+    assert result.returncode == 0, result.stdout
+    assert "step-in (same-mapping, seed 0): passed" in result.stdout
+    assert f"never closer than {stop_m - 0.2:g} m" in result.stdout
+
+
+@pytest.mark.parametrize(("period_s", "runs_s"), [(0.2, 0.2), (0.01, 0.06)])
+def test_the_slower_of_the_scenarios_period_and_the_models_holds(cli, tmp_path, period_s, runs_s):
+    story = written(tmp_path, BASE + f"sensors.sonar.noise.period_s = {period_s}")
+    config = written(tmp_path, "zones.f.stop_m = 0.5\nsensors.sonar = { zone = 'f', model = 'hc_sr04' }", "robot.toml")
+    readings = [event for event, _ in observed(make_plan(str(story), config)) if event.name == "sonar"]
+    assert len(readings) == pytest.approx(4 / runs_s, abs=2)
+    noted = "sonar reads every 0.2 s, as the scenario says; its model says 0.06 s"
+    assert (noted in cli("sim", story, "--config", config).stderr) == (period_s > 0.06)
+
+
+def test_a_column_named_like_a_formula_stays_text_and_replays(cli, tmp_path):
+    written(tmp_path, BASE + "sensors.sonar.column = '=1+1'")
+    assert cli("sim", "story.toml", "--out", "log.csv", "--out-config", "node.toml").returncode == 0
+    assert (tmp_path / "log.csv").read_text().startswith("time_s,'=1+1_m,")
+    assert cli("replay", "log.csv", "--config", "node.toml").returncode == 0
 
 
 def test_settings_that_lack_a_sensor_are_refused_but_all_skips_that_scenario(cli, tmp_path):
