@@ -101,10 +101,10 @@ class Session:
             sent_s, heard_s = self.sent_s[zone], self.heard_s[zone]
             answered_s = sent_s[: bisect_left(sent_s, heard_s[-1])] if heard_s else []
             answers_ms += [1000 * (heard_s[bisect_left(heard_s, at_s)] - at_s) for at_s in answered_s]
-            for from_s, until_s in history.hazards(self._scenario.seconds):
+            for from_s, blind_s in history.scorer.hazards(self._scenario.seconds):
                 first, *later = history.between(from_s, self._scenario.seconds)
                 stop_s = next((change.time_s for change in later if not change.go), None)
-                frames_s = sent_s[bisect_left(sent_s, from_s) : bisect_left(sent_s, min(until_s, stop_s or until_s))]
+                frames_s = sent_s[bisect_left(sent_s, from_s) : bisect_left(sent_s, min(from_s + blind_s, stop_s or 0))]
                 if first.go and stop_s and frames_s:
                     reaction_ms = round(1000 * (stop_s - frames_s[0]), 2)
                     reactions.append({"zone": zone, "at_s": round(from_s, 3), "byte_to_stop_ms": reaction_ms})

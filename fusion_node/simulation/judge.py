@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from fusion_node.logs.scores import CLEAR_MARGIN_M, Scores, score
+from fusion_node.logs.scores import CLEAR_MARGIN_M, Scorer, Scores
 from fusion_simulators.scenario import Moment, Scenario
 from fusion_simulators.world import World
 
@@ -43,16 +43,17 @@ class Change(NamedTuple):
     time_s: float
     go: bool
     reason: str
+    distance_m: float = math.inf  # the truth at that time
 
 
 class History:
-    """One zone's changes of permission, and the times at which the truth crossed its thresholds."""
+    """One zone's changes of permission, and their scores against the truth."""
 
     def __init__(self, stop_m: float) -> None:
         self.stop_m = stop_m
         self.changes = [Change(0.0, False, UNHEARD)]
         self.expires_s = math.inf
-        self.truths: list[tuple[float, float]] = []
+        self.scorer = Scorer(stop_m)
         self._edges_m = stop_m, stop_m + CLEAR_MARGIN_M
         self._band = -1
         self._seen_s = self._seen_m = 0.0
@@ -61,28 +62,17 @@ class History:
         band = (distance_m > self._edges_m[0]) + (distance_m > self._edges_m[1])
         if band != self._band:
             crossed_s = time_s
-            if self.truths and time_s not in jumps_s:  # it moved there, some time since the last look
+            if self._band >= 0 and time_s not in jumps_s:  # it moved there, some time since the last look
                 edge_m = self._edges_m[band - (band > self._band)]
                 crossed_s -= (time_s - self._seen_s) * (edge_m - distance_m) / (self._seen_m - distance_m)
             self._band = band
-            self.truths.append((crossed_s, distance_m))
+            self.scorer.truth(crossed_s, distance_m)
         self._seen_s, self._seen_m = time_s, distance_m
-
-    def hazards(self, end_s: float) -> Iterator[tuple[float, float]]:
-        """From when until when something was within the stop distance."""
-        for (from_s, distance_m), (until_s, _) in zip(self.truths, [*self.truths[1:], (end_s, 0)], strict=False):
-            if distance_m <= self.stop_m:
-                yield from_s, until_s
 
     def between(self, from_s: float, until_s: float) -> list[Change]:
         """The state at `from_s`, and the changes after it up to `until_s`."""
         first, last = (bisect_right(self.changes, at_s, key=lambda c: c.time_s) for at_s in (from_s, until_s))
         return [self.changes[first - 1]._replace(time_s=from_s), *self.changes[first:last]]
-
-    def go_s(self, from_s: float, until_s: float) -> float:
-        changes = self.between(from_s, until_s)
-        ends_s = [change.time_s for change in changes[1:]] + [until_s]
-        return sum(end_s - change.time_s for change, end_s in zip(changes, ends_s, strict=True) if change.go)
 
 
 class Judge:
@@ -92,7 +82,6 @@ class Judge:
         self.zones = {name: History(zone.stop_m) for name, zone in scenario.settings.zones.items()}
         self._scenario, self._world = scenario, world
         self._jumps_s = set(world.cue_times_s)
-        self._false_stops: list[tuple[str, int, float]] = []  # zone, index of the change, true distance
         self.look()
 
     def look(self) -> None:
@@ -115,17 +104,12 @@ class Judge:
         if last.reason == EXPIRED and not go and time_s - last.time_s < SAME_MOMENT_S:
             history.changes[-1] = last._replace(reason=reason)
         elif go != last.go or reason != last.reason:
-            self._change(zone, Change(time_s, go, reason), stop_m)
+            self._change(zone, Change(time_s, go, reason, self._world.distance_m(zone)), stop_m)
 
     def outcome(self, seed: int) -> Outcome:
         end_s = self._scenario.seconds
         self._world.advance(end_s)
         self.look()
-        total = Scores()
-        for history in self.zones.values():
-            times_s, gos, _ = zip(*history.between(0.0, end_s), strict=True)
-            truth_times_s, truths_m = zip(*history.truths, (end_s, history.truths[-1][1]), strict=True)
-            total += score(times_s, gos, truth_times_s, truths_m, history.stop_m)
         closest_m = self._world.closest[0]
         return Outcome(
             seed=seed,
@@ -134,17 +118,17 @@ class Judge:
             collided=closest_m <= 0,
             closest_m=round(closest_m, 4) if closest_m < math.inf else None,
             travel_m=round(self._world.drive.travel_m, 4),
-            scores=msgspec.structs.replace(total, false_stops=len(self._false_stops)),
+            scores=sum((history.scorer.result(end_s) for history in self.zones.values()), Scores()),
         )
 
     def _expire(self, zone: str) -> None:
         history = self.zones[zone]
-        self._change(zone, Change(history.expires_s, False, EXPIRED), 0.0)
+        self._change(zone, Change(history.expires_s, False, EXPIRED, self._world.distance_m(zone)), 0.0)
         history.expires_s = math.inf
 
     def _change(self, zone: str, change: Change, stop_m: float) -> None:
         history, scenario, world = self.zones[zone], self._scenario, self._world
-        if history.changes[-1].go and not change.go and change.time_s <= scenario.seconds:
+        if change.time_s <= scenario.seconds:
             needed_m = max(history.stop_m, stop_m if scenario.robot.feeds_speed else 0.0)
             asked = any(
                 scenario.zone_of(moment) == zone and moment.at_s <= change.time_s <= moment.end_s
@@ -154,8 +138,8 @@ class Judge:
                 scenario.settings.detectors[name].zone == zone and world.person_m(zone) <= detector.range_m
                 for name, detector in scenario.detectors.items()
             )
-            if world.distance_m(zone) > needed_m + CLEAR_MARGIN_M and not asked and not detected:
-                self._false_stops.append((zone, len(history.changes), world.distance_m(zone)))
+            near = change.distance_m <= needed_m + CLEAR_MARGIN_M
+            history.scorer.decision(change.time_s, change.go, excused=asked or detected or near)
         history.changes.append(change)
 
     def _checks(self) -> Iterator[Check]:
@@ -182,9 +166,9 @@ class Judge:
 
     def _blind(self, limit_s: float) -> Check:
         spells = [
-            (history.go_s(from_s, until_s), from_s, zone)
+            (blind_s, from_s, zone)
             for zone, history in self.zones.items()
-            for from_s, until_s in history.hazards(self._scenario.seconds)
+            for from_s, blind_s in history.scorer.hazards(self._scenario.seconds)
         ]
         blind_s, from_s, zone = max(spells, default=(0.0, 0.0, ""))
         detail = "never said GO with something within stop_m"
@@ -194,10 +178,12 @@ class Judge:
         return Check(f"drives blind for at most {_ms(limit_s)}", blind_s <= limit_s, detail)
 
     def _false(self, limit: int) -> Check:
-        count, detail = len(self._false_stops), "none"
+        stops = sorted((at_s, zone) for zone, history in self.zones.items() for at_s in history.scorer.false_stops_s())
+        count, detail = len(stops), "none"
         if count:
-            zone, index, distance_m = self._false_stops[0]
-            first = self.zones[zone].changes[index]
+            at_s, zone = stops[0]
+            first = self.zones[zone].between(at_s, at_s)[0]
+            distance_m = first.distance_m
             clear = f"clear to {distance_m:.2f} m" if distance_m < math.inf else "empty"
             detail = f"{count}, the first at {first.time_s:.2f} s ({first.reason}) with {zone} {clear}"
         return Check(f"at most {limit} false stops" if limit else "no false stop", count <= limit, detail)

@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TextIO
 
@@ -41,6 +42,7 @@ class LogWriter:
         # A plain log cannot mark a reading as late, and written as a fresh one it could bring a GO in replay.
         if event.kind not in ("reading", "speed", "score"):
             return
+        cells: Sequence[object]
         if isinstance(event.value, dict):
             cells = [""] * len(self._names) + [inert(event.value.get(name, "")) for name in self._variables]
         else:
