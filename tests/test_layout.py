@@ -19,6 +19,7 @@ LAYERS = [
     {"evidence", "belief"},
     {"settings"},
     {"core", "probing", "fusion_simulators"},
+    {"loop"},
     {"logs", "analysis"},
     {"node"},
     {"calibration", "simulation"},

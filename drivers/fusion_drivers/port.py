@@ -1,9 +1,8 @@
 """A serial port or socket, read from the event loop and reopened whenever it is lost.
 
 Bytes carry no arrival time, but they cannot be older than the last moment at which the port was seen empty. So every
-port is looked at twenty times a second, however slow its sensor, and readings are `late` when that moment is too long
-ago. They stay late until the backlog has drained, since more of it may wait in the kernel, an adapter or the network.
-Whatever ends a sensor's silence is taken for the start of a backlog too.
+port is looked at twenty times a second, however slow its sensor. If that moment is too long ago, or more bytes wait
+than the wire could have carried, the port tells each sensor's `Pace` of a stall.
 """
 
 import asyncio
@@ -18,7 +17,7 @@ from typing import ClassVar, TypeVar
 
 from fusion_drivers.codec import Codec
 from fusion_drivers.device import Device, PortError, is_replaced, open_device
-from fusion_drivers.pace import Pace
+from fusion_drivers.pace import YOUNG_S, Pace
 from fusion_drivers.reading import Reading
 
 T = TypeVar("T")
@@ -26,11 +25,7 @@ OnReadings = Callable[[str, list[Reading], bool], None]
 
 LOOK_S = 0.05
 IDLE_LOOK_S = 0.5  # once every sensor has timed out, since whatever comes next is late anyway
-LATE_S = 0.12  # bytes that may have waited longer are late
-SETTLE_S = 0.05  # a backlog is over once the port has run at a live pace for this long
-SILENCE_S = 0.3  # for a sensor whose timeout is not given
-BEHIND_S = 3.0
-BEHIND = "readings keep arriving late: faster than `baud` allows, or faster than they can be handled"
+SILENCE_S = 0.3  # for a sensor whose pace is not given
 REOPEN_S = 0.25
 READ_BYTES = 4096
 FULL_BYTES = 4000  # a terminal hands over a little under 4096 bytes, however many wait
@@ -48,12 +43,12 @@ class SerialLink:
         codecs: Mapping[str, Codec],
         on_readings: OnReadings,
         baud: int | None = None,
-        timeouts_s: Mapping[str, float] | None = None,
+        paces: Mapping[str, Pace] | None = None,
     ) -> None:
         self.port, self.codecs = port, codecs
-        self.paces = {sensor: Pace(timeouts_s[sensor] if timeouts_s else SILENCE_S) for sensor in codecs}
+        self.paces = paces or {sensor: Pace(SILENCE_S, codec.period_s) for sensor, codec in codecs.items()}
         self.baud = baud or next(iter(codecs.values())).baud
-        self.problem: str | None = None  # why the port gives no fresh readings
+        self.problem: str | None = None  # why the port gives no readings
         self.is_open = False
         self._on_readings = on_readings
 
@@ -91,12 +86,11 @@ class _Connection:
         self._loop = asyncio.get_running_loop()
         self._lost: asyncio.Future[str] = self._loop.create_future()
         self._answered: set[str] = set()
-        # Half as much again as the wire can carry. USB and sockets ignore the baud, hence the floor.
-        self._live_bytes = 1.5 * SETTLE_S * max(link.baud, 230400) / 10
-        self._empty_s = self._heard_s = self._fresh_s = monotonic()
+        # Half as much again as the wire carries between looks. USB and sockets ignore the baud, hence the floor.
+        self._live_bytes = min(1.5 * LOOK_S * max(link.baud, 230400) / 10, FULL_BYTES)
+        self._empty_s = self._heard_s = monotonic()
         for pace in link.paces.values():
-            pace.heard_s = self._heard_s
-        self._settle(self._empty_s + SETTLE_S)  # an adapter or a bridge may have kept bytes from before
+            pace.open(self._heard_s)
 
     async def until_lost(self) -> str:
         for codec in self._codecs.values():
@@ -109,8 +103,6 @@ class _Connection:
             while not (await asyncio.wait([self._lost], timeout=1))[0]:
                 if monotonic() - self._heard_s > SILENCE_S and is_replaced(self._link.port, self._device):
                     return "unplugged; waiting for it to come back"
-                behind = self._heard_s - self._fresh_s > BEHIND_S
-                self._link.problem = f"{self._link.port}: {BEHIND}" if behind else None
             return self._lost.result()
         finally:
             _Watch.remove(self)
@@ -125,7 +117,6 @@ class _Connection:
             data = os.read(self._fd, READ_BYTES)
         except BlockingIOError:
             self._empty_s = before_s
-            self._is_settling(0, before_s)
             return
         except OSError:
             data = b""
@@ -133,7 +124,7 @@ class _Connection:
             self._lost.set_result("unplugged or closed; waiting for it to come back")
             return
         try:
-            self._deliver(data, before_s)
+            self._deliver(data)
         except Exception as error:
             self._lost.set_exception(error)  # the loop would only log it and carry on
         self._heard_s = before_s
@@ -143,36 +134,17 @@ class _Connection:
     def is_silent(self, now_s: float) -> bool:
         return all(now_s - self._heard_s > pace.timeout_s for pace in self._link.paces.values())
 
-    def _deliver(self, data: bytes, before_s: float) -> None:
-        settling = self._is_settling(len(data), before_s)
-        backlog = len(data) >= FULL_BYTES or self._settling_bytes > self._live_bytes
-        woke = False
+    def _deliver(self, data: bytes) -> None:
         for sensor, codec in self._codecs.items():
-            readings = codec.feed(data)
-            backlog = backlog or monotonic() - self._empty_s > LATE_S
+            readings, pace = codec.feed(data), self._link.paces[sensor]
+            now_s = monotonic()
+            if now_s - self._empty_s > YOUNG_S or len(data) >= self._live_bytes:
+                pace.hold(max(now_s - self._empty_s, YOUNG_S))
             if readings:
-                held_up = self._link.paces[sensor].wakes(before_s)
-                woke = woke or held_up
                 self._answered.add(sensor)
-                self._on_readings(sensor, readings, settling or backlog or held_up)
-        if backlog or woke:
-            _Watch.rouse(self._loop)
-            self._settle(monotonic())  # from now, as handling a backlog may itself take longer than SETTLE_S
-        if not backlog and not settling:
-            self._fresh_s = before_s
-
-    def _settle(self, from_s: float) -> None:
-        self._settled_s: float | None = from_s + SETTLE_S
-        self._settling_bytes = 0
-
-    def _is_settling(self, count: int, now_s: float) -> bool:
-        """Note `count` more bytes. Settling ends only at a look that finds its time up and the pace live."""
-        if self._settled_s is None:
-            return False
-        self._settling_bytes += count
-        if now_s >= self._settled_s and self._settling_bytes <= self._live_bytes:
-            self._settled_s = None
-        return self._settled_s is not None
+                if late := pace.late(now_s, len(readings)):
+                    _Watch.rouse(self._loop)
+                self._on_readings(sensor, readings, late)
 
     async def _poll(self, sensors: list[str]) -> None:
         """Ask the polled sensors in turn, so that their replies do not collide."""

@@ -3,7 +3,7 @@
 import datetime
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,9 +12,11 @@ from msgspec.structs import replace
 
 from fusion_node.core.events import Event
 from fusion_node.core.pipeline import Pipeline
+from fusion_node.logs.outages import Outages
 from fusion_node.logs.read import LogOptions, Truth, lone_sensor, read_log
 from fusion_node.logs.recording import Differences, Run, is_recording, read_recording
 from fusion_node.logs.summary import RunSummary, Summary
+from fusion_node.loop import Loop
 from fusion_node.messages import Decision
 from fusion_node.settings import Setup, load_model, load_setup, resolve
 from fusion_node.support.errors import InputError, unknown
@@ -114,40 +116,35 @@ class Replay:
         self.share_done = lambda: log.share_read()
         summary = Summary(self.setup, job.listed, log.when)
         observers = [observer for observer in (self.report, self.comparison) if observer is not None]
-        undated, update, add = self.report, pipeline.update, summary.add
+        undated, add, outages = self.report, summary.add, Outages(self.setup)
 
-        def step(event: Event) -> list[Decision]:
-            decisions = pipeline.apply(event)
+        def hear(event: Event, decisions: list[Decision]) -> None:
             for decision in decisions:
                 add(decision)
             for observer in observers:
                 observer.add(event, decisions, pipeline)
-            return decisions
 
+        loop = Loop(pipeline, [hear])
         # Reading and deciding in long turns keeps each one's code in the processor's cache.
-        for item in chain.from_iterable(iter(lambda: list(islice(log.items, READ_AHEAD)), [])):
-            time_s = item.time_s
-            while (due_s := pipeline.due_s) <= time_s:
-                yield from step(Event(due_s, "tick"))
-            if undated is not None:
-                if when := log.when(time_s):
-                    undated.clock(time_s, when)
-                undated = None
-            if isinstance(item, Truth):
-                summary.truth(item.zone, time_s, item.distance_m)
-                for observer in observers:
-                    observer.truth(item.zone, time_s, item.distance_m)
-            elif observers or item.kind != "reading":
-                yield from step(item)
-            else:  # the same as a step, and a tenth quicker
-                add(decision := update(item.name, time_s, item.value))  # type: ignore[arg-type]
-                yield decision
+        for items in iter(lambda: list(islice(log.items, READ_AHEAD)), []):
+            outages.add(items)
+            if undated is not None and (when := log.when(items[0].time_s)):
+                undated.clock(items[0].time_s, when)
+            undated = None
+            for item in items:
+                if isinstance(item, Truth):
+                    yield from loop.advance(item.time_s)
+                    summary.truth(item.zone, item.time_s, item.distance_m)
+                    for observer in observers:
+                        observer.truth(item.zone, item.time_s, item.distance_m)
+                else:
+                    yield from loop.take(item)
 
         result = summary.result(pipeline)
         silent = [name for name, health in result.sensors.items() if not health.readings]
         if len(silent) == len(result.sensors):
             raise log.error("\n".join([f"holds no readings for {', '.join(silent)}", *log.notes()]))
-        log.warnings += _why_stale(result, self.setup)
+        log.warnings += outages.notes()
         details = {"skipped_lines": log.skipped.count, "backward_steps": log.backwards.count}
         self._finish(Outcome(str(job.path), log.read_as, log.notes(), result, details))
 
@@ -202,17 +199,6 @@ def outcomes_of(job: Job) -> list[Outcome] | str:
     except OSError as error:
         return f"{job.path}: {error.strerror}"
     return replay.outcomes
-
-
-def _why_stale(summary: RunSummary, setup: Setup) -> Iterator[str]:
-    for name, health in summary.sensors.items():
-        if not health.readings:
-            yield f"no readings for sensor {name!r}, so its zone is stale; --column {name}=NAME picks its column"
-        elif (period_s := summary.duration_s / max(health.readings - 1, 1)) >= (timeout_s := setup.timeout_s(name)):
-            yield (
-                f"sensor {name!r} averages a reading every {period_s:.3g} s, and is stale after {timeout_s:g} s; "
-                "if that is its true pace, give it a longer timeout_s in the settings"
-            )
 
 
 def _checked(stop_m: float) -> float:

@@ -15,7 +15,6 @@ from fusion_node.core.events import Event
 from fusion_node.messages import Reason
 from fusion_node.node.client import Client, keep_connected
 from fusion_node.node.feeds import Feed
-from fusion_node.node.freshness import Freshness
 from fusion_node.node.publisher import Publisher
 from fusion_node.node.reset import ResetDesk
 from fusion_node.node.topics import QUIET_S, Ping, Pong, Status, Topics, parse
@@ -26,6 +25,7 @@ QUICK_BEAT_S = 0.1  # with inputs by topic, which need frequent echoes, or with 
 ECHO_S = 0.45  # without inputs by topic, every other beat is enough
 INPUT_LIMIT_S = 0.25
 RESET_LIMIT_S = 1.5
+THAW_S = 0.25  # a thawed broker may pass a fresh echo before other clients' backlogs
 SLOW_FOR_S = 2.0
 SIGN_OFF_S = 0.5
 
@@ -44,6 +44,7 @@ class Uplink:
         self.twin_until_s = -math.inf  # until then, another node of this name counts as alive
         self._name, self._boot, self._feeds = settings.node.name, boot, feeds
         self._on_event, self._on_failure = on_event, on_failure
+        self._paces = [feed.pace for each in feeds.values() for feed in each]
         self._topics = Topics(self._name)
         self._zones = list(settings.zones)
         self._client: Client | None = None
@@ -51,8 +52,8 @@ class Uplink:
         self._status: Status | None = None
         self._offline = Status(state="offline", boot=boot)
         self._signed_off = asyncio.Event()
-        self._echoed_s = self._fresh_s = -math.inf
-        self._inputs, self._commands = Freshness(INPUT_LIMIT_S), Freshness(RESET_LIMIT_S)
+        self._echoed_s = self._returned_s = -math.inf  # when the newest echo left, and the newest that is back
+        self._fresh_s = self._thawed_s = -math.inf  # when the broker was last seen prompt, and stalled for long
 
     async def run(self, mqtt: Mqtt) -> NoReturn:
         def lost(why: str) -> None:
@@ -95,8 +96,9 @@ class Uplink:
 
     async def _session(self, client: Client) -> None:
         topics = self._topics
-        self._fresh_s = monotonic()
-        self._inputs, self._commands = Freshness(INPUT_LIMIT_S), Freshness(RESET_LIMIT_S, echo_s=monotonic())
+        self._fresh_s = self._returned_s = monotonic()
+        for pace in self._paces:
+            pace.open(self._fresh_s)
         self._desk = ResetDesk(topics, self._zones, self._refusal, self._reset)
         await client.listen([topics.status, topics.ping, topics.echo, *self._desk.zones, *self._feeds], self._hear)
         resets = asyncio.create_task(self._desk.serve(client))
@@ -124,14 +126,15 @@ class Uplink:
         self._send(self._topics.echo, Ping(self._boot, self._echoed_s))
 
     def _hear(self, topic: str, payload: bytes, retained: bool) -> None:
+        now_s, topics = monotonic(), self._topics
+        self._check_echoes(now_s)
         if topic in self._desk.zones:
             self._desk.hear(topic, payload, retained)
         if retained:  # from some earlier time
             return
-        now_s, topics = monotonic(), self._topics
         try:
             for feed in self._feeds.get(topic, ()):
-                if event := feed.take(payload, now_s, self._inputs.late(now_s)):
+                if event := feed.take(payload, now_s):
                     self._on_event(event)
             if topic == topics.ping and (ping := parse(payload, Ping)):
                 self._send(topics.pong(ping.id), Pong(ping.id, ping.sent_s, self._boot, now_s))
@@ -145,12 +148,20 @@ class Uplink:
         except Exception as error:
             self._on_failure(error)
 
+    def _check_echoes(self, now_s: float) -> None:
+        """Whatever waited in the broker, or in this node's socket, held up the node's own echoes too."""
+        held_s = now_s - self._returned_s
+        if held_s <= INPUT_LIMIT_S:
+            self._fresh_s = now_s
+            return
+        for pace in self._paces:
+            pace.hold(held_s)
+        if held_s > RESET_LIMIT_S:
+            self._thawed_s = now_s
+
     def _hear_echo(self, echo: Ping, now_s: float) -> None:
         if echo.id == self._boot:
-            self._inputs.echo(echo.sent_s, now_s)
-            self._commands.echo(echo.sent_s, now_s)
-            if not self._inputs.late(now_s):
-                self._fresh_s = now_s
+            self._returned_s = max(self._returned_s, min(echo.sent_s, now_s))
             return
         if now_s >= self.twin_until_s:
             self._echo()  # so that it learns of this node at once
@@ -160,7 +171,8 @@ class Uplink:
         """Why a reset cannot be taken now."""
         if self._status is None or self._status is self._offline:
             return "the node is starting or stopping"
-        if self._commands.late(monotonic()):
+        self._check_echoes(now_s := monotonic())
+        if now_s < self._thawed_s + THAW_S:
             return "it was held up on its way, and the zone may have changed since"
         return None
 

@@ -14,26 +14,22 @@ from fusion_node.settings import Detector, Sensor, Setup
 from fusion_node.support.errors import InputError
 
 MAX_PAYLOAD_BYTES = 65_536
-BURST_S = 0.1  # what follows a silence this closely may have waited in the sender
+READINGS_PER_TIMEOUT = 3  # assumed of a speed or a detector, until its rate has been measured
 PLAIN_KEYS = ("value", "data")
 
 
 class Feed:
     """One sensor's, detector's or the speed's use of a topic."""
 
-    def __init__(self, name: str, topic: str, timeout_s: float) -> None:
-        self.name, self.topic = name, topic
+    def __init__(self, name: str, topic: str, pace: Pace) -> None:
+        self.name, self.topic, self.pace = name, topic, pace
         self.errors = 0
         self.problem: str | None = f"nothing yet on topic {topic}"
-        self.pace = Pace(timeout_s)
-        self._burst_until_s = -math.inf
 
-    def take(self, payload: bytes, now_s: float, late: bool) -> Event | None:
-        if self.pace.wakes(now_s):
-            self._burst_until_s = now_s + BURST_S
-        self.problem = None
+    def take(self, payload: bytes, now_s: float) -> Event | None:
+        late, self.problem = self.pace.late(now_s), None
         try:
-            return self._event(_parse(payload), now_s, late or now_s < self._burst_until_s)
+            return self._event(_parse(payload), now_s, late)
         except (ValueError, OverflowError) as error:
             self.errors += 1
             self.problem = f"cannot use messages on topic {self.topic}: {error}"
@@ -47,8 +43,8 @@ class Feed:
 
 
 class SensorFeed(Feed):
-    def __init__(self, name: str, topic: str, timeout_s: float, sensor: Sensor) -> None:
-        super().__init__(name, topic, timeout_s)
+    def __init__(self, name: str, topic: str, pace: Pace, sensor: Sensor) -> None:
+        super().__init__(name, topic, pace)
         self._sensor = sensor
         self._codes = {TIMEOUT_CODE: math.nan} | dict.fromkeys(sensor.no_target, math.inf)
         chosen = sensor.column or sensor.label
@@ -67,7 +63,7 @@ class SpeedFeed(Feed):
     """A late speed is left out, so the last one goes stale and the top speed stands in."""
 
     def __init__(self, topic: str, timeout_s: float, column: str) -> None:
-        super().__init__("speed", topic, timeout_s)
+        super().__init__("speed", topic, Pace(timeout_s, timeout_s / READINGS_PER_TIMEOUT))
         self._keys = (column, "speed_m_s", *PLAIN_KEYS) if column == "speed" else (column,)
 
     def _event(self, message: Any, now_s: float, late: bool) -> Event | None:
@@ -81,7 +77,7 @@ class DetectorFeed(Feed):
     """A late score counts only if it calls for a stop. Otherwise it is left out, so the detector times out."""
 
     def __init__(self, name: str, topic: str, detector: Detector) -> None:
-        super().__init__(name, topic, detector.timeout_s)
+        super().__init__(name, topic, Pace(detector.timeout_s, detector.timeout_s / READINGS_PER_TIMEOUT))
         self._keys = (detector.column,) if detector.column else (name, "score", *PLAIN_KEYS)
         self._learned = bool(detector.variables)
         self._alone = Detectors({name: detector})
@@ -108,7 +104,7 @@ def feeds_of(setup: Setup) -> list[Feed]:
     settings, feeds = setup.settings, list[Feed]()
     for name, sensor in settings.sensors.items():
         if sensor.topic:
-            feeds.append(SensorFeed(name, sensor.topic, setup.timeout_s(name), sensor))
+            feeds.append(SensorFeed(name, sensor.topic, setup.pace(name), sensor))
     for name, detector in settings.detectors.items():
         if not detector.topic:
             raise InputError(f"detectors.{name}: a running node needs its topic")

@@ -55,8 +55,8 @@ class Sources:
             for name, codec in codecs.items():
                 if isinstance(codec, Text):
                     codec.introduce([name, self._sensors[name].column or name], others=names)
-            timeouts_s = {name: setup.timeout_s(name) for name in names}
-            link = SerialLink(port, codecs, on_readings, next(iter(bauds), None), timeouts_s)
+            paces = {name: setup.pace(name) for name in names}
+            link = SerialLink(port, codecs, on_readings, next(iter(bauds), None), paces)
             self.ports.append(link.run)
             self._wired |= {name: (link, codec) for name, codec in codecs.items()}
 

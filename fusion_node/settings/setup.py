@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 
 import fusion_drivers
+from fusion_drivers.pace import Pace
 from fusion_node.settings.model import Model, load_model
 from fusion_node.settings.tables import Sensor, Settings
 from fusion_node.support.errors import InputError
@@ -23,6 +24,10 @@ class Setup(msgspec.Struct, frozen=True):
     def timeout_s(self, sensor: str) -> float:
         given_s = self.settings.sensors[sensor].timeout_s
         return given_s or max(MIN_TIMEOUT_S, round(3 * self.models[sensor].period_s, 6))
+
+    def pace(self, sensor: str) -> Pace:
+        """A new judge of which of the sensor's readings are late."""
+        return Pace(self.timeout_s(sensor), self.models[sensor].period_s)
 
     def span_m(self, sensor: str) -> tuple[float, float]:
         """What the sensor can measure, in the zone's distances."""

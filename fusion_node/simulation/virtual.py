@@ -6,12 +6,10 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from fusion_drivers import Codec, Reading
-from fusion_drivers.pace import Pace
-from fusion_drivers.port import SETTLE_S
 from fusion_node.belief.learning.cells import observation
 from fusion_node.core.events import Event
 from fusion_node.core.pipeline import Pipeline
+from fusion_node.loop import Loop
 from fusion_node.messages import Decision
 from fusion_node.settings import Mqtt
 from fusion_node.simulation.judge import Judge, Outcome
@@ -26,49 +24,29 @@ JOBS_PER_WORKER = 8  # enough to even out the workers' loads
 CLUSTER_JOBS = 256
 
 
-class _Link:
-    """What `SerialLink` does to a sensor's bytes, without the port: readings that end a silence are late."""
-
-    def __init__(self, codec: Codec, timeout_s: float) -> None:
-        self._codec, self._pace = codec, Pace(timeout_s)
-        self._pace.heard_s = self._settled_s = 0.0
-
-    def reopen(self, time_s: float) -> None:
-        self._codec.reset()
-        self._pace.heard_s = time_s
-        self._settled_s = time_s + SETTLE_S
-
-    def feed(self, time_s: float, data: bytes) -> tuple[list[Reading], bool]:
-        if self._codec.poll:
-            self._codec.request()
-        readings = self._codec.feed(data)
-        if readings and self._pace.wakes(time_s):
-            self._settled_s = time_s + SETTLE_S
-        return readings, time_s < self._settled_s
-
-
 def simulate(plan: Plan, seed: int, observers: Sequence[Observer] = (), pipeline: Pipeline | None = None) -> Outcome:
     """One run. The outcome depends on the plan and the seed alone. `pipeline`, if given, must be unused."""
     scenario, pipeline = plan.scenario, pipeline or Pipeline(plan.setup)
     simulation = Simulation(scenario, seed, plan.recordings)
     world = simulation.world
     judge = Judge(scenario, world)
-    links = {name: _Link(scenario.codec(name), plan.setup.timeout_s(name)) for name in scenario.sensors}
+    codecs = {name: scenario.codec(name) for name in scenario.sensors}
+    paces = {name: plan.setup.pace(name) for name in scenario.sensors}
 
-    def apply(event: Event) -> None:
-        decisions = pipeline.apply(event)
+    def hear(event: Event, decisions: list[Decision]) -> None:
         for each in decisions:
             judge.hear(each.time_s, each.zone, each.valid_s, each.reason, each.stop_m, each.safe_m_s)
         for observer in observers:
             observer(event, decisions, pipeline, world)
 
-    apply(Event(0.0, "tick"))
+    loop = Loop(pipeline, [hear])
+    loop.take(Event(0.0, "tick"))
     while True:
         time_s, timeout_s = simulation.due_s, pipeline.due_s
         if timeout_s <= time_s and timeout_s <= scenario.seconds:
             world.advance(timeout_s)
             judge.look()
-            apply(Event(timeout_s, "tick"))
+            loop.advance(timeout_s)
             continue
         if time_s > scenario.seconds:
             return judge.outcome(seed)
@@ -78,13 +56,17 @@ def simulate(plan: Plan, seed: int, observers: Sequence[Observer] = (), pipeline
             continue
         kind, name, data, value = output
         if kind == "bytes":
-            readings, late = links[name].feed(time_s, data)
-            for reading in readings:
-                apply(Event(time_s, "late" if late else "reading", name, reading.distance_m))
+            if codecs[name].poll:
+                codecs[name].request()
+            if readings := codecs[name].feed(data):
+                late = paces[name].late(time_s, len(readings))
+                for reading in readings:
+                    loop.take(Event(time_s, "late" if late else "reading", name, reading.distance_m))
         elif kind == "plug":
-            links[name].reopen(time_s)
+            codecs[name].reset()
+            paces[name].open(time_s)
         elif kind != "unplug":
-            apply(Event(time_s, kind, name, observation(value) if isinstance(value, Mapping) else value))
+            loop.take(Event(time_s, kind, name, observation(value) if isinstance(value, Mapping) else value))
 
 
 def simulate_many(plan: Plan, seeds: range, workers: int | None = None, scheduler: str | None = None) -> list[Outcome]:

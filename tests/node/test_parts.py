@@ -10,11 +10,11 @@ import pytest
 from msgspec.structs import replace
 from rich.console import Console
 
+from fusion_drivers.pace import Pace
 from fusion_node import Decision
 from fusion_node.core.explain import explain
 from fusion_node.node import view
 from fusion_node.node.feeds import DetectorFeed, SensorFeed, SpeedFeed, feeds_of
-from fusion_node.node.freshness import Freshness
 from fusion_node.node.journal import Journal
 from fusion_node.node.publisher import Publisher
 from fusion_node.settings import Detector, Mqtt, Sensor, Settings, Zone, load_setup, resolve
@@ -93,8 +93,8 @@ def test_the_stop_topic_follows_its_own_zones_and_expires():
     ],
 )
 def test_readings_as_devices_send_them(payload, settings, distance_m):
-    feed = SensorFeed("sonar", "t", 0.3, Sensor(zone="front", **settings))
-    event = feed.take(payload, 1.0, late=False)
+    feed = SensorFeed("sonar", "t", Pace(0.3, 0.05), Sensor(zone="front", **settings))
+    event = feed.take(payload, 1.0)
     assert event.kind == "reading" and event.value == pytest.approx(distance_m, nan_ok=True)
 
 
@@ -113,26 +113,28 @@ def test_readings_as_devices_send_them(payload, settings, distance_m):
     ids=range(8),
 )
 def test_what_is_no_reading_is_counted_and_explained(payload, unit, words):
-    feed = SensorFeed("sonar", "t", 0.3, Sensor(zone="front", unit=unit))
-    assert feed.take(payload, 1.0, late=False) is None
+    feed = SensorFeed("sonar", "t", Pace(0.3, 0.05), Sensor(zone="front", unit=unit))
+    assert feed.take(payload, 1.0) is None
     assert feed.errors == 1 and words in feed.problem
 
 
 def test_a_burst_after_a_silence_is_late():
-    feed = SensorFeed("sonar", "t", 0.3, Sensor(zone="front", unit="m"))
-    kinds = [feed.take(b"2", now_s, late=False).kind for now_s in (1.0, 1.05, 3.0, 3.001, 3.05, 3.15)]
-    assert kinds == ["reading", "reading", "late", "late", "late", "reading"]
+    feed = SensorFeed("sonar", "t", Pace(0.3, 0.05), Sensor(zone="front", unit="m"))
+    kinds = [feed.take(b"2", now_s).kind for now_s in (1.0, 1.05, 3.0, 3.001, 3.15, 3.4, 3.65, 3.92)]
+    assert kinds == ["reading", "reading", *["late"] * 5, "reading"]
 
 
 def test_late_speeds_and_scores_are_left_out():
     for feed in (SpeedFeed("t", 0.5, "speed"), DetectorFeed("camera", "t", Detector(zone="front", ppv=0.9, npv=0.9))):
-        assert feed.take(b"0.1", 1.0, late=False).value == 0.1
-        assert feed.take(b"0.1", 1.1, late=True) is None
+        assert feed.take(b"0.1", 1.0).value == 0.1
+        feed.pace.hold(1)
+        assert feed.take(b"0.1", 1.1) is None
 
 
 def test_a_late_alarm_still_counts():
     feed = DetectorFeed("camera", "t", Detector(zone="front", ppv=0.9, npv=0.9))
-    assert feed.take(b"0.99", 1.0, late=True).value == 0.99
+    feed.pace.hold(1)
+    assert feed.take(b"0.99", 1.0).value == 0.99
 
 
 def test_a_learned_detector_takes_an_object_and_says_what_it_has_never_seen():
@@ -141,23 +143,9 @@ def test_a_learned_detector_takes_an_object_and_says_what_it_has_never_seen():
         for feed in feeds_of(load_setup(Path(__file__).parents[2] / "config/learning/robot.toml"))
         if isinstance(feed, DetectorFeed)
     ]
-    assert feed.take(b'{"stamp": 12}', 1.0, late=False).value == {"stamp": "12"}
+    assert feed.take(b'{"stamp": 12}', 1.0).value == {"stamp": "12"}
     assert "stamp" in feed.problem
-    assert math.isnan(feed.take(b"0.1", 1.1, late=False).value) and "JSON object" in feed.problem
-
-
-def test_messages_stay_late_until_echoes_have_been_prompt_for_a_while():
-    fresh = Freshness(0.25)
-    assert fresh.late(0.0)
-    for step in range(10):
-        fresh.echo(step / 10, step / 10 + 0.001)
-    assert not fresh.late(1.0) and fresh.late(1.2)
-    for step in range(10, 41):  # a broker thaws at 4 s, and the newest of its old echoes looks prompt
-        fresh.echo(step / 10, 4.001)
-        assert fresh.late(4.002)
-    for sent_s in (4.1, 4.2):
-        fresh.echo(sent_s, sent_s + 0.001)
-    assert not fresh.late(4.3)
+    assert math.isnan(feed.take(b"0.1", 1.1).value) and "JSON object" in feed.problem
 
 
 def test_one_log_line_per_change(caplog):

@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from fusion_node.core.events import Event
+from fusion_node.loop import Loop
 from fusion_node.settings.setup import resolve
 from fusion_node.settings.tables import Settings
 
@@ -48,9 +49,12 @@ def readings(seconds, seed=0):
 
 
 def live(pipeline, events):
-    """Apply events as a node does, whose timer fires a moment late. Yields each event and its decisions."""
+    """Apply events as a node does. Yields each event, timeouts included, and its decisions."""
+    steps = []
+    loop = Loop(pipeline, [lambda *step: steps.append(step)])
     for event in events:
-        while (late_s := pipeline.due_s + 0.001) < event.time_s:
-            tick = Event(late_s, "tick")
-            yield tick, pipeline.apply(tick)
-        yield event, pipeline.apply(event)
+        loop.advance(event.time_s)
+        yield from steps
+        steps.clear()
+        loop.take(event)
+        yield steps.pop()

@@ -17,6 +17,7 @@ from zstandard import ZstdError
 from fusion_node.core.events import Event
 from fusion_node.logs.recording.files import RELEASE
 from fusion_node.logs.recording.layout import FORMAT, GROUPS, LIBRARY, STATE, Gap, Head, decode_setup, written_by_us
+from fusion_node.loop import Loop
 from fusion_node.messages import Decision
 from fusion_node.settings.setup import Setup
 from fusion_node.support.errors import InputError
@@ -95,16 +96,14 @@ class Run:
 
     def play(self, pipeline: "Pipeline") -> Iterator[tuple[Step, list[Decision]]]:
         """Each step, with the decisions that it brings now. An event that has no place there becomes a tick."""
-        as_recorded = self._as_recorded(pipeline.setup)
+        as_recorded, loop = self._as_recorded(pipeline.setup), Loop(pipeline)
         for file in self._each_file():
             if as_recorded and file.head.first_event != self._next_event:  # the file before was damaged
                 self._restore(pipeline, file)
             for step in self._steps_of(file):
-                if as_recorded:
-                    yield step, pipeline.apply(step.event)
-                else:  # other settings have other timeouts, so they need their own ticks
+                if not as_recorded:
                     step.event = self._fitted(step.event, pipeline.setup)
-                    yield step, list(pipeline.play([step.event]))
+                yield step, loop.take(step.event)
 
     def _as_recorded(self, setup: Setup) -> bool:
         try:
