@@ -17,7 +17,7 @@ def check(config: Annotated[Path, typer.Argument(metavar="CONFIG", help="The set
     setup = load_setup(config)
     for sensor in setup.settings.sensors.values():
         if sensor.port and sensor.port.startswith("sim://"):
-            from fusion_node.node.simulated import check_scenario
+            from fusion_node.simulation.simulated import check_scenario
 
             check_scenario(sensor.port.removeprefix("sim://"), config.parent)
 

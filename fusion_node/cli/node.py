@@ -8,6 +8,7 @@ import typer
 from fusion_node.support.errors import InputError, unknown
 
 if TYPE_CHECKING:
+    from fusion_node.node.sources import Job, OnReadings
     from fusion_node.settings import Mqtt, Settings
 
 app = typer.Typer()
@@ -32,13 +33,22 @@ def run(
     from fusion_node.node.service import serve
     from fusion_node.settings import Record, load_setup
 
+    def simulator(scenario: str, sensor: str, on_readings: "OnReadings") -> "Job":
+        from fusion_node.simulation import simulated  # a real robot need not load it
+
+        try:
+            simulated.check_scenario(scenario, config.parent)
+        except InputError as error:
+            raise InputError(f"sensors.{sensor}.port: {error}") from None
+        return lambda: simulated.play(scenario, config.parent, sensor, on_readings)
+
     setup = load_setup(config)
     settings = replace(setup.settings, mqtt=with_url(setup.settings.mqtt, url))
     if record:
         folder = str(record.absolute())
         settings = replace(settings, record=replace(settings.record or Record(folder=folder), folder=folder))
     try:
-        status = serve(Node(replace(setup, settings=settings), config.parent))
+        status = serve(Node(replace(setup, settings=settings), config.parent, simulator))
     except InputError as error:
         raise InputError(f"{config}: {error}") from None
     raise typer.Exit(status)

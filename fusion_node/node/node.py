@@ -25,7 +25,7 @@ from fusion_node.node import systemd
 from fusion_node.node.client import login
 from fusion_node.node.connection import Uplink
 from fusion_node.node.journal import Journal, log
-from fusion_node.node.sources import Job, Sources
+from fusion_node.node.sources import Job, Simulator, Sources
 from fusion_node.node.topics import Status
 from fusion_node.settings import Setup
 
@@ -40,7 +40,7 @@ STATUS_S = 1.0
 class Node:
     """Files that `setup` names are relative to `folder`. A node runs once."""
 
-    def __init__(self, setup: Setup, folder: Path = Path()) -> None:
+    def __init__(self, setup: Setup, folder: Path = Path(), simulator: Simulator | None = None) -> None:
         settings = setup.settings
         self.boot = secrets.token_hex(6)
         self.url: str | None = None  # the broker's, without credentials, once `run` has begun
@@ -48,7 +48,7 @@ class Node:
         self._setup, self._folder = setup, folder
         self._mqtt = settings.mqtt.resolve(folder)
         login(self._mqtt)
-        self._sources = Sources(setup, folder, self._on_readings)
+        self._sources = Sources(setup, self._on_readings, simulator)
         self._uplink = Uplink(settings, self.boot, self._sources.feeds, self._on_event, self._fail)
         self._publisher = self._uplink.publisher
         self._journal = Journal(lambda decision: explain(decision, setup))

@@ -2,8 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Coroutine
-from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fusion_drivers import Codec, Reading
@@ -19,6 +17,7 @@ if TYPE_CHECKING:  # it loads numpy, for which the first STOP must not wait
 
 Job = Callable[[], Coroutine[Any, Any, object]]
 OnReadings = Callable[[str, list[Reading], bool], None]  # sensor, readings, late
+Simulator = Callable[[str, str, OnReadings], Job]  # scenario, sensor: what plays a `sim://` port
 
 NO_FIT = "no factory of its model fits its readings, so the probabilities may be wrong; calibrate it"
 NO_SPEED = "speed: it has no topic, so the top speed always stands in"
@@ -28,7 +27,7 @@ FROZEN = "repeats one value while other things move; it may be frozen"
 class Sources:
     """Opens nothing by itself: the node runs `ports` and `scenarios`, and hands messages to `feeds`."""
 
-    def __init__(self, setup: Setup, folder: Path, on_readings: OnReadings) -> None:
+    def __init__(self, setup: Setup, on_readings: OnReadings, simulator: Simulator | None) -> None:
         self._sensors, self._speed = setup.settings.sensors, setup.settings.speed
         self.counts = Counter[tuple[str, str]]()  # of the events that the node applied, by name and kind
         self.feeds: dict[str, list[Feed]] = {}  # by topic
@@ -38,8 +37,8 @@ class Sources:
         self.scenarios: list[Job] = []
         sharing: dict[str, list[str]] = {}
         for name, sensor in self._sensors.items():
-            if sensor.port and sensor.port.startswith("sim://"):
-                self.scenarios.append(_scenario(sensor.port.removeprefix("sim://"), folder, name, on_readings))
+            if simulator and sensor.port and sensor.port.startswith("sim://"):
+                self.scenarios.append(simulator(sensor.port.removeprefix("sim://"), name, on_readings))
             elif sensor.port:
                 sharing.setdefault(sensor.port, []).append(name)
             elif not sensor.topic:
@@ -92,13 +91,3 @@ class Sources:
             notes = [status.problem, status.hint, not status.fits and NO_FIT, status.frozen and FROZEN]
             problems += [f"{name}: {note}" for note in notes if note]
         return statuses, problems
-
-
-def _scenario(scenario: str, folder: Path, sensor: str, on_readings: OnReadings) -> Job:
-    from fusion_node.node import simulated  # a real robot need not load the simulator
-
-    try:
-        simulated.check_scenario(scenario, folder)
-    except InputError as error:
-        raise InputError(f"sensors.{sensor}.port: {error}") from None
-    return partial(simulated.play, scenario, folder, sensor, on_readings)

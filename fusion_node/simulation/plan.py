@@ -8,8 +8,8 @@ import tomli_w
 from msgspec.structs import replace
 
 from fusion_node import settings as node
-from fusion_node.node.simulated import read_recordings
 from fusion_node.simulation.fitting import detector_source, fitted
+from fusion_node.simulation.simulated import read_recordings
 from fusion_node.support.errors import InputError, unknown
 from fusion_node.support.tomlfile import read_toml
 from fusion_simulators import Recordings

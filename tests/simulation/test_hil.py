@@ -20,7 +20,7 @@ import serial
 
 from fusion_drivers import protocols
 from fusion_drivers.port import SerialLink
-from fusion_node.node import simulated
+from fusion_node.simulation import simulated
 from fusion_simulators.emulator import Emulator, Player, PseudoTerminal, SerialPort
 from fusion_simulators.file import make_scenario
 from fusion_simulators.simulation import Output, Simulation
