@@ -9,6 +9,7 @@ import math
 from collections import deque
 
 OUTPACE = 1.25  # arrivals that are this many times faster than the sensor's rate are a backlog
+RATE_ERROR = 0.05  # allowed for when readings are counted off against a stall
 YOUNG_S = 0.12  # a reading that cannot be older than this counts as fresh
 SETTLE_S = 0.05
 CALM = 3  # timeouts: enough to see a backlog at twice the rate through a gap that is just short of a stall
@@ -81,11 +82,10 @@ class Pace:
         return self._span_s >= MEASURED_S
 
     def _drains(self, now_s: float, gap_s: float, count: int) -> bool:
-        # The least time in which a live sensor could have made these readings.
-        made_s = count * (self._span_s / self._count if self._measured else self._model_period_s) / OUTPACE
+        made_s = count * (self._span_s / self._count if self._measured else self._model_period_s)
         age_s = max(self._age_s + gap_s if self._draining else 0.0, self._held_s)
-        self._age_s = max(age_s - made_s, 0.0)
-        self._slack_s += gap_s - made_s
+        self._age_s = max(age_s - made_s * (1 - RATE_ERROR), 0.0)
+        self._slack_s += gap_s - made_s / OUTPACE
         if self._held_s:
             if not self._draining or gap_s > self.timeout_s:
                 self._began_s = now_s
