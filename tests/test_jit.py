@@ -5,35 +5,48 @@ import subprocess
 import sys
 
 PROGRAM = """
-import sys
 import numpy as np
 from fusion_node.support.jit import compiled
 
 @compiled
-def cells(count):
-    return np.empty(count).size
+def twice(count):
+    return 2 * count
 
-print(cells(3), "loaded" if cells.stats.cache_hits else "compiled", "scipy.linalg" in sys.modules)
+@compiled
+def cells(count):
+    return np.empty(twice(count)).size
+
+print("result", cells(3))
 """
 
 
 def launch(folder, prelude=""):
+    """What numba said of its cache."""
     if not (folder / "program.py").exists():
         (folder / "program.py").write_text(prelude + PROGRAM)
-    env = os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache")}
-    return subprocess.check_output([sys.executable, "program.py"], cwd=folder, env=env, text=True).split()
+    env = os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache"), "NUMBA_DEBUG_CACHE": "1"}
+    output = subprocess.check_output([sys.executable, "program.py"], cwd=folder, env=env, text=True)
+    assert output.endswith("result 6\n")
+    return output
 
 
-def test_a_cache_loads_without_the_compiler_and_heals_after_a_power_cut(tmp_path):
-    assert launch(tmp_path)[:2] == ["3", "compiled"]
+def test_a_cache_heals_after_a_power_cut(tmp_path):
+    assert "data saved" in launch(tmp_path)
     for suffix, kept in [("nbi", 0), ("nbc", 100)]:
         (file,) = tmp_path.rglob(f"*.{suffix}")
         os.truncate(file, kept)
-        assert launch(tmp_path)[:2] == ["3", "compiled"]
-    assert launch(tmp_path) == ["3", "loaded", "False"]
+        assert "data saved" in launch(tmp_path)
+    output = launch(tmp_path)
+    assert "data loaded" in output and "data saved" not in output
 
 
 def test_a_full_disk_is_no_failure(tmp_path):
-    no_room = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (10, 10))"
-    assert launch(tmp_path, no_room)[:2] == ["3", "compiled"]
+    launch(tmp_path, "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (10, 10))")
     assert not list(tmp_path.rglob("*.nbc"))
+
+
+def test_no_writable_place_is_no_failure(tmp_path, monkeypatch):
+    for name in ("cache", "__pycache__"):
+        (tmp_path / name).touch()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    assert "data saved" not in launch(tmp_path)

@@ -11,7 +11,6 @@ import sys
 from typing import Annotated, Any
 
 import typer
-from typer._click.exceptions import NoArgsIsHelpError, UsageError
 
 from fusion_node.cli import belief, calibrate, check, demo, evidence, learn, node, replay, sensors, simulation
 from fusion_node.support.errors import InputError
@@ -69,12 +68,12 @@ def _run(arguments: list[str]) -> int:
             command.invoke(context)
     except typer.Exit as end:
         return end.exit_code
-    except NoArgsIsHelpError as error:
-        print(error.format_message(), file=sys.stderr)
-        return 2
-    except UsageError as error:
-        path = error.ctx.command_path if error.ctx else "fusion-node"
-        return _fail(f"{error.format_message()}\nSee `{path} --help`.")
+    except typer.TyperException as error:
+        message, place = error.format_message(), getattr(error, "ctx", None)
+        if message.startswith("Usage:"):  # no command was given, and this is the help
+            print(message, file=sys.stderr)
+            return 2
+        return _fail(f"{message}\nSee `{place.command_path if place else 'fusion-node'} --help`.")
     except (typer.Abort, EOFError) as error:  # at a question
         return 130 if isinstance(error.__context__, KeyboardInterrupt) else _fail("the input ended too soon")
     except InputError as error:

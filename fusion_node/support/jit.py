@@ -5,12 +5,11 @@ on a full disk, the function is compiled again.
 """
 
 from collections.abc import Callable
-from contextlib import suppress
+from functools import wraps
 from typing import Any, TypeVar, cast
 
 from numba import njit
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
+from numba.extending import overload
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -18,26 +17,25 @@ F = TypeVar("F", bound=Callable[..., Any])
 _OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "arcp", "nsz"}, "error_model": "numpy"}
 
 
-class _Cache(FunctionCache):  # type: ignore[misc]
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        # numba's own version first imports its whole compiler and scipy.linalg. Code that is already compiled needs
-        # only the allocator, unless it hashes text or calls BLAS, which no kernel may do.
-        rtsys.initialize(context)
-        try:
-            return self._load_overload(signature, context)
-        except Exception:  # a power cut leaves empty or cut files, and unpickling them may raise anything
-            with suppress(OSError):
-                self.flush()
-            return None
-
-    def save_overload(self, signature: Any, data: Any) -> None:
-        with suppress(Exception):
-            super().save_overload(signature, data)
-
-
 def compiled(function: F) -> F:
-    """Compile on first use."""
-    dispatcher = njit(**_OPTIONS)(function)
-    with suppress(RuntimeError):  # no writable place
-        dispatcher._cache = _Cache(function)
-    return cast(F, dispatcher)
+    """Compile on first use. The function takes its arguments by position, and must not raise: it would be run again."""
+    try:
+        kernel = njit(cache=True, **_OPTIONS)(function)
+    except RuntimeError:  # no writable place
+        kernel = njit(**_OPTIONS)(function)
+
+    @wraps(function)
+    def call(*arguments: Any) -> Any:
+        nonlocal kernel
+        try:
+            return kernel(*arguments)
+        except Exception:  # a power cut leaves empty or cut files, and loading them may raise anything
+            try:
+                kernel.recompile()  # which empties the cache
+                return kernel(*arguments)
+            except Exception:  # nor can the cache be written
+                kernel = njit(**_OPTIONS)(function)
+        return kernel(*arguments)
+
+    overload(call, jit_options=_OPTIONS, strict=False)(lambda *_: function)  # so that kernels can call each other
+    return cast(F, call)
