@@ -73,7 +73,7 @@ class Comparison:
             zone.readings.extend((event.time_s, index, event.value))
             self._count += 1
             if self._count > MAX_READINGS:
-                raise InputError(f"--compare takes up to {MAX_READINGS:,} readings; give it a part of the log")
+                raise InputError(f"a comparison takes up to {MAX_READINGS:,} readings; give it a part of the log")
         self._follow(OURS, decisions)
         self._follow(AVERAGED, self._averaged.play([event]))
 

@@ -8,6 +8,7 @@ from fusion_node.calibration.fit import Fit
 from fusion_node.calibration.rows import Floats, Rows
 from fusion_node.calibration.span import EVIDENCE
 from fusion_node.settings.model import Model
+from fusion_node.support.errors import option
 
 GAP_M = 1.0
 COMMON = 0.01
@@ -44,7 +45,7 @@ def advise(fit: Fit, scores: dict[str, Score]) -> list[str]:
         if (too_close := np.mean((rows.reading_m == -np.inf) & (rows.truth_m > model.min_m + UNSEEN_M))) > COMMON:
             advice.append(
                 f"Check why {too_close:.0%} of {name} reads too close with nothing near: the node will want a longer "
-                "run of such readings before it stops. If the value means no echo, name it with --no-target."
+                f"run of such readings before it stops. If the value means no echo, name it with {option('no_target')}."
             )
         factory = model.factories[name]
         if factory.ghost_persist >= MOST_GHOST_PERSIST and factory.ghost_repeat >= MOST_GHOST_REPEAT:

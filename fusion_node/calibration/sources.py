@@ -18,7 +18,7 @@ from fusion_node.logs.bags import is_bag
 from fusion_node.logs.log import METRES, LogOptions
 from fusion_node.logs.read import LONE, read_columns
 from fusion_node.logs.recording import is_recording, read_recording
-from fusion_node.support.errors import InputError, unknown
+from fusion_node.support.errors import InputError, option, unknown
 
 MAX_FILES = 1000
 FEW_FILES = 3
@@ -112,7 +112,8 @@ def read_groups(sources: Sequence[Source], options: LogOptions, note: Note) -> d
                 note(f"{path}: {line if len(sources) <= FEW_FILES else line.splitlines()[0].rstrip(':')}")
         if fixed_m is None and np.isnan(truth_m).all():
             raise InputError(
-                f"{path}: has no true distances; give --truth COLUMN, {path}@1.5 for a taped one, or --truth-from-names"
+                f"{path}: has no true distances; give {option('truths', 'COLUMN')}, "
+                f"{path}@1.5 for a taped one, or {option('from_names')}"
             )
         if (truth_m < 0).any() and fixed_m is None:
             note(f"{path}: {np.sum(truth_m < 0):,} rows have a negative true distance, and are left out")
@@ -175,7 +176,9 @@ def _recorded(path: Path, options: LogOptions, note: Note) -> tuple[Floats, Floa
         for line in run.notes:
             note(f"{path}: {line}")
     if not options.columns and len(rows) != 1:
-        raise InputError(f"{path}: holds the sensors {', '.join(rows) or '(none)'}; choose one with --column NAME")
+        raise InputError(
+            f"{path}: holds the sensors {', '.join(rows) or '(none)'}; choose one with {option('columns', 'NAME')}"
+        )
     sensor = options.columns[0] if options.columns else next(iter(rows))
     if sensor not in rows:
         raise InputError(f"{path}: {unknown('sensor', sensor, rows)}")

@@ -12,7 +12,7 @@ import numpy as np
 from fusion_node.calibration.rows import Floats, Mask, Rows
 from fusion_node.logs.spans import is_code
 from fusion_node.settings.model import Model
-from fusion_node.support.errors import InputError
+from fusion_node.support.errors import InputError, option
 
 MIN_ECHOES = 5
 EVIDENCE = 5  # rows that it takes to move an end of the span or to name a code
@@ -128,7 +128,9 @@ def find_span(groups: Sequence[tuple[Rows, Line]], base: Model, min_m: float | N
         min_m = max(_near_end_m(reading_m, truth_m, floor_m, truth_m[floor], base), low_ghost_m + 0.001)
     min_m, max_m = round(max(float(min_m), 0.001), 3), round(float(max_m), 3)
     if min_m >= max_m:
-        raise InputError(f"the span would run from {min_m:g} m to {max_m:g} m; give --min-m and --max-m")
+        raise InputError(
+            f"the span would run from {min_m:g} m to {max_m:g} m; give {option('min_m')} and {option('max_m')}"
+        )
 
     codes = {*base.no_target_m, *high_codes, *_low_codes(reading_m, truth_m, min_m, max_m, high_codes)}
     blind_reads_m = _blind_reads_m(reading_m[truth_m < min_m], min_m, max_m, codes)

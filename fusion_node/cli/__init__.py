@@ -13,7 +13,8 @@ from typing import Annotated, Any
 import typer
 
 from fusion_node.cli import belief, calibrate, check, demo, evidence, learn, node, replay, sensors, simulation
-from fusion_node.support.errors import InputError
+from fusion_node.cli.options import as_flag
+from fusion_node.support.errors import InputError, spelling
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -63,6 +64,7 @@ def main() -> None:
 def _run(arguments: list[str]) -> int:
     command = typer.main.get_command(app)
     _list_in_full(command)
+    before = spelling.set(as_flag)
     try:
         with command.make_context("fusion-node", arguments) as context:
             command.invoke(context)
@@ -78,6 +80,8 @@ def _run(arguments: list[str]) -> int:
         return 130 if isinstance(error.__context__, KeyboardInterrupt) else _fail("the input ended too soon")
     except InputError as error:
         return _fail(str(error))
+    finally:
+        spelling.reset(before)
     return 0
 
 

@@ -3,6 +3,7 @@
 import json
 import shlex
 import sys
+from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -144,6 +145,7 @@ def query(
     from fusion_node.belief.learning.answer import Answer, ask_model, ask_table
     from fusion_node.belief.learning.model import is_model, load_model
     from fusion_node.belief.learning.read import load_table
+    from fusion_node.belief.learning.reasoner import DirectionError
 
     observed, declared = _assignments(given, "what was observed"), _assignments(values, "--values")
     answer: Answer
@@ -153,7 +155,12 @@ def query(
             columns, domains = [*model.observed, model.target], model.domains
             declared = {name: "|".join(domains[name]) for name in columns}
             data = load_table(table, columns, others=False, weight=weight, values=declared, sheet=sheet)
-        answer = ask_model(model, target, observed, data)
+        try:
+            answer = ask_model(model, target, observed, data)
+        except DirectionError as error:
+            if error.target is None:
+                raise
+            raise InputError(f"{error} with:\n  {_learn_command(model, error.target, error.observed)}") from None
         if table is None:
             _warn(model)
     elif target is None or table is not None:
@@ -164,6 +171,14 @@ def query(
         data = load_table(source, [target, *observed], others=False, weight=weight, values=declared, sheet=sheet)
         answer = ask_table(data, target, observed)
     print(json.dumps(answer.as_dict()) if as_json else "\n".join(answer.lines()))
+
+
+def _learn_command(model: "LearnedModel", target: str, observed: Iterable[str]) -> str:
+    """The command that fits the same table as `model` did, for another question."""
+    words = ["--target", target, *(word for name in observed for word in ("--observe", name))]
+    words += [word for edge in model.edges for word in ("--edge", ":".join(edge))]
+    words += ["--rule", model.rule] * (model.rule != "exact")
+    return f"fusion-node belief learn {model.source} {shlex.join([*words, '--out', f'{target}.model.json'])}"
 
 
 def _split(text: str, mark: str, what: str, example: str) -> tuple[str, str]:

@@ -4,6 +4,25 @@ from typing import Annotated
 
 from typer import Option
 
+# The library's parameters whose flags are not simply their names.
+_FLAGS = {
+    "columns": "column",
+    "edges": "edge",
+    "from_names": "truth-from-names",
+    "observed": "observe",
+    "options": "option",
+    "ports": "port",
+    "sectors": "sector",
+    "truths": "truth",
+}
+
+
+def as_flag(name: str, value: object) -> str:
+    """The spelling of `support.errors.option` on the command line."""
+    flag = "--" + _FLAGS.get(name, name.replace("_", "-"))
+    return flag if value is None else f"{flag}{'=' if str(value).startswith('-') else ' '}{value}"
+
+
 Columns = Annotated[
     list[str] | None,
     Option(

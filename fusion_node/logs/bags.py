@@ -12,7 +12,7 @@ from fusion_node.core.events import Event, Kind
 from fusion_node.logs.log import Log, Truth, assign
 from fusion_node.logs.quantities import fixed_truth_m
 from fusion_node.settings import Settings
-from fusion_node.support.errors import InputError
+from fusion_node.support.errors import InputError, option
 from fusion_node.tables import key
 
 RANGE, SCAN = "sensor_msgs/msg/Range", "sensor_msgs/msg/LaserScan"
@@ -64,7 +64,7 @@ def _plan(log: Log, settings: Settings, types: dict[str, str]) -> tuple[dict[str
     rangers = [topic for topic in sorted(types) if types[topic] in (RANGE, SCAN)]
     if not rangers:
         raise log.error(f"has no Range or LaserScan topic; its topics are {', '.join(sorted(types)) or 'none'}")
-    sectors = assign("--sector", log.options.sectors, "sensor", settings.sensors)
+    sectors = assign("sectors", log.options.sectors, "sensor", settings.sensors)
     for name, sensor in settings.sensors.items():
         topic = _find(log, sensor.column or name, rangers)
         if topic is None and not sensor.column and len(rangers) == len(settings.sensors) == 1:
@@ -77,8 +77,8 @@ def _plan(log: Log, settings: Settings, types: dict[str, str]) -> tuple[dict[str
         uses.setdefault(topic, []).append((_reaching(log, topic, read, stop_m), "reading", name))
         log.read_as.append(f"{name}: topic {topic}" + (f", {sectors[name]} degrees" if types[topic] == SCAN else ""))
     if not uses:
-        option = "--column SENSOR=TOPIC" if len(settings.sensors) > 1 else "--column TOPIC"
-        raise log.error(f"choose among the topics {', '.join(rangers)} with {option}")
+        how = option("columns", "SENSOR=TOPIC" if len(settings.sensors) > 1 else "TOPIC")
+        raise log.error(f"choose among the topics {', '.join(rangers)} with {how}")
 
     others: list[tuple[str, dict[str, str], Kind, str]] = [
         (detector.column or name, {} if detector.variables else NUMBERS, "score", name)
@@ -94,14 +94,14 @@ def _plan(log: Log, settings: Settings, types: dict[str, str]) -> tuple[dict[str
             log.lacks(f"topic {wanted!r} of a type that fits", name)
 
     fixed, fields = {}, NUMBERS | {RANGE: "range"}
-    for zone, text in assign("--truth", log.options.truths, "zone", settings.zones).items():
+    for zone, text in assign("truths", log.options.truths, "zone", settings.zones).items():
         if (distance_m := fixed_truth_m(log, text)) is not None:
             fixed[zone] = distance_m
         elif topic := _find(log, text, [topic for topic in types if types[topic] in fields]):
             uses.setdefault(topic, []).insert(0, (attrgetter(fields[types[topic]]), None, zone))
             log.read_as.append(f"truth: topic {topic}")
         else:
-            raise log.error(f"--truth {text}: there is no such Range or Float topic")
+            raise log.error(f"{option('truths', text)}: there is no such Range or Float topic")
     return uses, fixed
 
 
@@ -110,7 +110,7 @@ def _find(log: Log, wanted: str, topics: list[str]) -> str | None:
     found = [topic for topic in topics if topic.strip("/") == wanted.strip("/")]
     found = found or [topic for topic in topics if key(wanted) in map(key, topic.split("/"))]
     if len(found) > 1:
-        raise log.error(f"{wanted!r} may mean {' or '.join(found)}; give the whole topic with --column")
+        raise log.error(f"{wanted!r} may mean {' or '.join(found)}; give the whole topic with {option('columns')}")
     return found[0] if found else None
 
 
@@ -143,7 +143,8 @@ def _scan_reader(log: Log, topic: str, sector: str | None) -> Callable[[Any], fl
             raise ValueError
     except ValueError:
         raise log.error(
-            f"{topic} is a LaserScan; give the degrees to watch, rising, as in --sector=-15:15 or --sector=165:195"
+            f"{topic} is a LaserScan; give the degrees to watch, rising, as in "
+            f"{option('sectors', '-15:15')} or {option('sectors', '165:195')}"
         ) from None
 
     def read(scan: Any) -> float:

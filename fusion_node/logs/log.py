@@ -12,7 +12,7 @@ import msgspec
 
 from fusion_drivers import METRES_PER
 from fusion_node.core.events import Event
-from fusion_node.support.errors import InputError, unknown
+from fusion_node.support.errors import InputError, option, unknown
 
 METRES = {**METRES_PER, "dm": 0.1, "ft": 0.3048}
 PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9, "min": 1 / 60, "days": 1 / 86_400}
@@ -39,34 +39,35 @@ class LogOptions:
 
     def __post_init__(self) -> None:
         choices: list[tuple[str, str | None, Collection[str]]] = [
-            ("--unit", self.unit, METRES),
-            ("--time-unit", self.time_unit, PER_SECOND),
-            ("--decimal", self.decimal, (".", ",")),
+            ("unit", self.unit, METRES),
+            ("time_unit", self.time_unit, PER_SECOND),
+            ("decimal", self.decimal, (".", ",")),
         ]
-        for option, value, known in choices:
+        for name, value, known in choices:
             if value is not None and value not in known:
-                raise InputError(f"{option}: {value!r} is none of {' '.join(known)}")
+                raise InputError(f"{option(name)}: {value!r} is none of {' '.join(known)}")
         if self.rate is not None and not 0.001 <= self.rate <= 100_000:
-            raise InputError(f"--rate: {self.rate:g} is not between 0.001 and 100000 readings a second")
+            raise InputError(f"{option('rate')}: {self.rate:g} is not between 0.001 and 100000 readings a second")
         try:
             codecs.lookup(self.encoding)
         except LookupError:
-            raise InputError(f"--encoding: unknown encoding {self.encoding!r}") from None
+            raise InputError(f"{option('encoding')}: unknown encoding {self.encoding!r}") from None
 
 
-def assign(option: str, values: Sequence[str] | None, what: str, names: Collection[str]) -> dict[str, str]:
+def assign(field: str, values: Sequence[str] | None, what: str, names: Collection[str]) -> dict[str, str]:
     """Read a repeated `[NAME=]VALUE` option. The name may be left out where there is only one."""
     assigned = {}
     for text in values or ():
         name, equals, value = text.partition("=")
         if not equals:
             if len(names) > 1:
-                raise InputError(f"{option} {text}: say for which {what}, as in {option} {next(iter(names))}={text}")
+                named = f"{next(iter(names))}={text}"
+                raise InputError(f"{option(field, text)}: say for which {what}, as in {option(field, named)}")
             name, value = next(iter(names)), text
         if name not in names:
-            raise InputError(f"{option} {text}: {unknown(what, name, names)}")
+            raise InputError(f"{option(field, text)}: {unknown(what, name, names)}")
         if name in assigned:
-            raise InputError(f"{option} {text}: given twice for one {what}")
+            raise InputError(f"{option(field, text)}: given twice for one {what}")
         assigned[name] = value
     return assigned
 

@@ -11,7 +11,7 @@ from fusion_node.logs.log import Log, assign
 from fusion_node.logs.quantities import Reader
 from fusion_node.logs.stamps import cells_of, find_column, find_time
 from fusion_node.settings import Settings
-from fusion_node.support.errors import unknown
+from fusion_node.support.errors import option, unknown
 from fusion_node.tables import MISSING, Table, key, split_unit
 from fusion_node.tables.cells import is_value
 
@@ -82,15 +82,17 @@ class Planner:
         if given and len(given) == 1 and "=" not in given[0] and self._first_of(*WHO) is not None:
             given = [f"{zone}={given[0]}" for zone in zones]
         columns = {}
-        for zone, text in assign("--truth", given, "zone", zones).items():
+        for zone, text in assign("truths", given, "zone", zones).items():
             if text.isdecimal() and find_column(self.table, text) is not None:
-                raise self.log.error(f"--truth {text} may be a column or a distance; give '#{text}' or {text}m")
+                raise self.log.error(
+                    f"{option('truths', text)} may be a column or a distance; give '#{text}' or {text}m"
+                )
             if (column := find_column(self.table, text.removeprefix("#"))) is not None:
                 columns[zone] = column
             elif (distance_m := quantities.fixed_truth_m(self.log, text)) is not None:
                 self.plan.fixed_truths[zone] = distance_m
             else:
-                raise self.log.error(f"--truth: {unknown('column', text, self.table.header)}")
+                raise self.log.error(f"{option('truths')}: {unknown('column', text, self.table.header)}")
         for zone in () if given else zones:
             shared = TRUTH if len(zones) == 1 or self._first_of(*WHO) is not None else ()
             column = self._first_of(f"truth_{zone}", f"{zone}_truth", *shared)
@@ -145,8 +147,8 @@ class Planner:
         wanted = (
             "of distances" if self.anonymous and not sensor.column else " or ".join(map(repr, self.wanted.values()))
         )
-        option = f"--column {name}=NAME" if len(self.wanted) > 1 else "--column NAME"
-        raise self.log.error(f"cannot find the column {wanted} among {shown}; choose one with {option}")
+        how = option("columns", f"{name}=NAME" if len(self.wanted) > 1 else "NAME")
+        raise self.log.error(f"cannot find the column {wanted} among {shown}; choose one with {how}")
 
     def _like_distance(self, column: int) -> bool:
         """Whether the `text` protocol would take this label of a capture for the distance."""
@@ -176,11 +178,15 @@ class Planner:
         for name, wanted in self.wanted.items():
             column = found.get(name, shared)
             if column is None:
-                raise self.log.error(f"cannot find the distances among {table.titles}; give --column NAME")
+                raise self.log.error(
+                    f"cannot find the distances among {table.titles}; give {option('columns', 'NAME')}"
+                )
             # A sensor's own name counts too, unless it is another's column.
             aliases = {spell(wanted)} | ({spell(name)} - set(map(spell, self.wanted.values())))
             if self.anonymous and not aliases & set(map(spell, seen)):
-                raise self.log.error(f"holds the sensors {', '.join(seen[:20])}; choose one with --column NAME")
+                raise self.log.error(
+                    f"holds the sensors {', '.join(seen[:20])}; choose one with {option('columns', 'NAME')}"
+                )
             rows = [row for row in table.sample if spell(row[who]) in aliases]
             self._by_name(aliases, self._sensor(name, column, rows))
         self.shared = shared

@@ -1,6 +1,6 @@
 """Cells as metres, or metres a second. A wrong unit can turn a wall into open space, so none is guessed.
 
-A unit in the cell beats one in the header, which beats `--unit`, which beats the sensor's. With none, it is metres,
+A unit in the cell beats one in the header, which beats `unit`, which beats the sensor's. With none, it is metres,
 unless the values make that doubtful.
 """
 
@@ -14,7 +14,7 @@ from fusion_drivers.text import TIMEOUT_CODE
 from fusion_drivers.textline import parse_line
 from fusion_node.logs.log import METRES, Log
 from fusion_node.settings import Sensor
-from fusion_node.support.errors import InputError
+from fusion_node.support.errors import InputError, option
 from fusion_node.tables import MISSING, Table, key, split_unit
 from fusion_node.tables.cells import UNITS, common_unit, split_quantity
 
@@ -62,11 +62,13 @@ def distance_reader(
     if not common_unit(cells) and key(title) == key(name) and (sensor.unit or log.options.unit or stated not in METRES):
         stated = None  # as in `ultrasonic_m`, the one in the middle
     if stated and stated not in METRES and not log.options.unit:
-        raise log.error(f"column {title!r}: {stated!r} is not a unit of distance; give --unit {'|'.join(METRES)}")
+        raise log.error(
+            f"column {title!r}: {stated!r} is not a unit of distance; give {option('unit', '|'.join(METRES))}"
+        )
     witnesses = {
         "the cells": stated if stated in METRES and common_unit(cells) else None,
         "the header": stated if stated in METRES else None,
-        "--unit": log.options.unit,
+        option("unit"): log.options.unit,
         "the settings": sensor.unit,
     }
     witness, unit = next(((who, unit) for who, unit in witnesses.items() if unit), (None, "m"))
@@ -109,7 +111,7 @@ def speed_reader(log: Log, table: Table, column: int) -> Reader:
 
 
 def fixed_truth_m(log: Log, text: str) -> float | None:
-    """The distance in `--truth 2.5m`, or None if `text` is not one."""
+    """The distance in a truth such as `2.5m`, or None if `text` is not one."""
     number, unit = split_quantity(text)
     try:
         distance_m = float(number) * METRES[unit or "m"]
@@ -139,5 +141,5 @@ def _check_metres(log: Log, title: str, echoes_m: list[float], sensor: Sensor, m
     if len(far) > 0.6 * len(echoes_m) and (len(set(far)) > 1 or (sensor.start_open and len(far) == len(echoes_m))):
         raise log.error(
             f"column {title!r} names no unit, and values such as {median(far):g} are too far to be metres; "
-            "give --unit cm, mm, in or m, or set the sensor's `unit`"
+            f"give {option('unit')} cm, mm, in or m, or set the sensor's `unit`"
         )

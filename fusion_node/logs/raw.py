@@ -9,6 +9,7 @@ from fusion_node.core.events import Event
 from fusion_node.logs.log import Log, Truth, assign
 from fusion_node.logs.quantities import fixed_truth_m
 from fusion_node.settings import Settings, codec_of
+from fusion_node.support.errors import option
 
 CHUNK = 1 << 16
 
@@ -29,7 +30,9 @@ def read_raw(log: Log, settings: Settings) -> Iterator[Event | Truth]:
             name for name, sensor in sensors.items() if options.protocol or sensor.protocol not in (None, "text")
         ]
     if not speakers:
-        raise log.error("is not UTF-8 text; give --protocol if it is a sensor's raw bytes, or else --encoding")
+        raise log.error(
+            f"is not UTF-8 text; give {option('protocol')} if it is a sensor's raw bytes, or else {option('encoding')}"
+        )
     if len(speakers) > 1:
         raise log.error(f"raw bytes may be from any of {', '.join(speakers)}; use settings with just that one sensor")
     name, sensor = speakers[0], sensors[speakers[0]]
@@ -42,11 +45,11 @@ def read_raw(log: Log, settings: Settings) -> Iterator[Event | Truth]:
     except ValueError as error:
         raise log.error(str(error)) from None
     rate = options.rate or 1 / codec.period_s
-    pace = "" if options.rate else ", the protocol's usual pace (--rate sets another)"
+    pace = "" if options.rate else f", the protocol's usual pace ({option('rate')} sets another)"
     log.read_as.append(f"{name}: {protocol} bytes, at {rate:g} readings a second{pace}")
-    for zone, text in assign("--truth", options.truths, "zone", settings.zones).items():
+    for zone, text in assign("truths", options.truths, "zone", settings.zones).items():
         if (distance_m := fixed_truth_m(log, text)) is None:
-            raise log.error(f"--truth {text}: raw bytes have no columns; give a distance, such as 2.5m")
+            raise log.error(f"{option('truths', text)}: raw bytes have no columns; give a distance, such as 2.5m")
         yield Truth(0.0, zone, distance_m)
 
     count, size = 0, log.path.stat().st_size

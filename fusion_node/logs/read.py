@@ -63,7 +63,7 @@ def read_columns(path: Path, options: LogOptions) -> Columns:
 def _items(log: Log, settings: Settings, max_m: dict[str, float], anonymous: bool) -> Iterator[Event | Truth]:
     path, options = log.path, log.options
     sensors = dict(settings.sensors)
-    for name, column in assign("--column", options.columns, "sensor", sensors).items():
+    for name, column in assign("columns", options.columns, "sensor", sensors).items():
         sensors[name] = msgspec.structs.replace(sensors[name], column=column)
     settings = msgspec.structs.replace(settings, sensors=sensors)
     if is_bag(path):

@@ -13,7 +13,7 @@ from itertools import pairwise
 from statistics import median_low
 
 from fusion_node.logs.log import PER_SECOND, Log
-from fusion_node.support.errors import InputError
+from fusion_node.support.errors import InputError, option
 from fusion_node.tables import Table, key, split_unit
 from fusion_node.tables.cells import UNITS, common_unit, split_quantity
 
@@ -43,7 +43,7 @@ def find_time(log: Log, table: Table, taken: set[int]) -> int | None:
     """The column of stamps, among those that are not `taken`."""
     if name := log.options.time:
         if (column := find_column(table, name)) is None:
-            raise log.error(f"--time: no column {name!r} among {table.titles}")
+            raise log.error(f"{option('time')}: no column {name!r} among {table.titles}")
         return column
     free = [column for column in range(len(table.header)) if column not in taken]
     if ranked := [(rank, column) for column in free if (rank := _rank(table, column))]:
@@ -81,7 +81,10 @@ def stamp_parser(log: Log, table: Table, column: int) -> Parser:
         return _rolling(_minutes_s, 3600)
     values = numbers_of(table, column)
     if not values:
-        raise log.error(f"{title} holds {cells[0] if cells else ''!r}, which is not a time; give --time or --rate")
+        raise log.error(
+            f"{title} holds {cells[0] if cells else ''!r}, which is not a time; "
+            f"give {option('time')} or {option('rate')}"
+        )
     own_unit = common_unit(cells)
     unit = own_unit if own_unit in PER_SECOND else _time_unit(log, table.header[column], values)
     log.read_as.append(f"{title}, in {unit}")
@@ -137,7 +140,7 @@ def _time_unit(log: Log, title: str, values: list[float]) -> str:
         return "s"
     raise log.error(
         f"time column {title!r} names no known unit, and moves in steps of {step:g}; "
-        f"give --time-unit {'ms' if step < 2000 else 'us'} (or one of {', '.join(PER_SECOND)})"
+        f"give {option('time_unit', 'ms' if step < 2000 else 'us')} (or one of {', '.join(PER_SECOND)})"
     )
 
 

@@ -13,6 +13,7 @@ from fusion_node.core.pipeline import Pipeline
 from fusion_node.logs.scores import Scorer
 from fusion_node.messages import Decision
 from fusion_node.settings import Setup
+from fusion_node.support.errors import option
 
 START_UP_S = 1.0  # every run begins at STOP, which is worth listing only if it lasts
 
@@ -166,7 +167,9 @@ def _zone_lines(name: str, zone: ZoneSummary, duration_s: float) -> list[str]:
         lines.append("  blind ends with echoes beyond the stop distance or a reset; see also release_s and start_open")
     if listed := zone.longest_stops:
         lines.append(
-            f"  the {len(listed)} longest stops (--stops lists more):" if len(listed) < count else "  stopped at:"
+            f"  the {len(listed)} longest stops ({option('stops')} lists more):"
+            if len(listed) < count
+            else "  stopped at:"
         )
     for stop in listed:
         seen = stop.distance_m is not None and stop.reason in ("blocked", "unsure", "disagreement")
@@ -202,7 +205,7 @@ def _sensor_lines(name: str, health: SensorHealth) -> list[str]:
     if health.frozen:
         lines.append("  it repeats one value while other things move, so it may be frozen")
     if health.too_close * 4 > health.readings:
-        lines.append("  often too close: check the unit, and if 0 or -1 means no echo, give --no-target")
+        lines.append(f"  often too close: check the unit, and if 0 or -1 means no echo, give {option('no_target')}")
     if health.no_target * 2 > health.readings and not health.echoes:
         lines.append("  never an echo within its span: check the unit, and max_m")
     return lines

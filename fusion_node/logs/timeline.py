@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from fusion_node.logs.log import Log
 from fusion_node.logs.stamps import Parser, stamp_parser
+from fusion_node.support.errors import option
 from fusion_node.tables import Table, key
 from fusion_node.tables.cells import is_value
 
@@ -24,7 +25,7 @@ def timed_rows(log: Log, table: Table, column: int | None, speaker: Speaker) -> 
     if column is None:
         raise log.error(
             f"no time stamps among the columns {table.titles}; "
-            "give --rate with the readings a second, or --time with their column"
+            f"give {option('rate')} with the readings a second, or {option('time')} with their column"
         )
     rows = _stamped(log, table, column, stamp_parser(log, table, column))
     trial = stamp_parser(Log(log.path, log.options), table, column)  # a parser remembers which day it is
@@ -87,7 +88,8 @@ def _ordered(log: Log, rows: Timed) -> Timed:
             step = f"by {last_s - time_s:.6g} s"
             if not log.options.allow_backwards:
                 raise log.error(
-                    f"time runs backwards, {step}; mend the log, or give --allow-backwards to keep its order", line
+                    f"time runs backwards, {step}; mend the log, or give {option('allow_backwards')} to keep its order",
+                    line,
                 )
             log.backwards.add(line, step)
             if last_s - time_s > JITTER_S:
@@ -116,7 +118,7 @@ def _seconds(log: Log, rows: Timed) -> Iterator[tuple[int, list[tuple[int, list[
         elif time_s < previous_s:
             log.backwards.add(line, f"by {previous_s - time_s:g} s")
         if len(group) == MAX_ROWS_A_SECOND:
-            raise log.error(f"time has not moved on for {MAX_ROWS_A_SECOND:,} rows; give --rate", line)
+            raise log.error(f"time has not moved on for {MAX_ROWS_A_SECOND:,} rows; give {option('rate')}", line)
         group.append((line, row))
         previous_s = time_s
     if group:

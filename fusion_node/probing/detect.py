@@ -10,7 +10,7 @@ from fusion_drivers import FrameCodec, make_codec
 from fusion_drivers.benewake import LIDARS
 from fusion_drivers.textline import Field, parse_line
 from fusion_node.probing.wire import Wire
-from fusion_node.support.errors import InputError
+from fusion_node.support.errors import InputError, option
 
 BAUDS = (9600, 115200, 921600, 57600, 38400, 19200, 230400, 460800, 250000, 4800)
 BOOT_S = 3.0  # an Arduino is silent for about 2 s after its port is opened
@@ -76,7 +76,7 @@ def detect(wire: Wire, baud: int | None, may_poll: bool, note: Callable[[str], N
         shown = ascii(heard[:80].decode()) if _is_text(heard) else heard[:24].hex(" ")
         raise InputError(
             f"{wire.port}: bytes arrive, but fit no known protocol: {shown}. "
-            "Try --baud; a MaxBotix with RS232 output needs an inverter"
+            f"Try {option('baud')}; a MaxBotix with RS232 output needs an inverter"
         )
     if may_poll:
         note("Nothing streams; sending the requests that polled sensors answer")

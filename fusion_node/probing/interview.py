@@ -12,7 +12,7 @@ from fusion_drivers import METRES_PER
 from fusion_drivers.text import is_row_of_numbers, looks_like_distance
 from fusion_node.probing.detect import BENEWAKE, TEXT, Finding, text_lines
 from fusion_node.settings.tables import Sensor
-from fusion_node.support.errors import InputError
+from fusion_node.support.errors import InputError, option
 
 TEXT_MODELS = ("hc_sr04", "vl53l0x", "lidar_lite_v4", "generic")
 
@@ -21,10 +21,10 @@ def can_ask() -> bool:
     return sys.stdin.isatty()
 
 
-def choose(question: str, choices: Sequence[str], option: str) -> str:
+def choose(question: str, choices: Sequence[str], how: str) -> str:
     """There is no default answer: Enter alone asks again."""
     if not can_ask():
-        raise InputError(f"{question} The bytes cannot tell. Run again with {option}, one of: {', '.join(choices)}")
+        raise InputError(f"{question} The bytes cannot tell. Run again with {how}, one of: {', '.join(choices)}")
     by_lower = {choice.lower(): choice for choice in choices}
     while True:
         answer = _prompt(f"{question} [{', '.join(choices)}]").lower()
@@ -38,11 +38,11 @@ def complete(sensor: Sensor, finding: Finding) -> Sensor:
     sensor = replace(sensor, baud=finding.baud, options=finding.options | sensor.options)
     if sensor.protocol is None:
         protocols = family.protocols
-        protocol = protocols[0] if len(protocols) == 1 else choose("Which model is it?", protocols, "--protocol")
+        protocol = protocols[0] if len(protocols) == 1 else choose("Which model is it?", protocols, option("protocol"))
         sensor = replace(sensor, protocol=protocol)
     if family is BENEWAKE and sensor.unit is None:
         question = "Which unit does it send? It is cm unless it was switched to mm."
-        sensor = replace(sensor, unit=choose(question, ("cm", "mm"), "--unit"))
+        sensor = replace(sensor, unit=choose(question, ("cm", "mm"), option("unit")))
     return _complete_text(sensor, finding.sample) if family is TEXT and sensor.protocol == "text" else sensor
 
 
@@ -52,7 +52,7 @@ def _complete_text(sensor: Sensor, sample: bytes) -> Sensor:
     fields = [field for _, fields in lines for field in fields]
     if "field" not in sensor.options and is_row_of_numbers(last_line, last_fields):
         positions = [str(position + 1) for position in range(len(last_fields))]
-        position = choose("Which number in the line is the distance?", positions, "--option field=N")
+        position = choose("Which number in the line is the distance?", positions, option("options", "field=N"))
         sensor = replace(sensor, options=sensor.options | {"field": int(position)})
     if "field" in sensor.options:
         fields = []
@@ -63,17 +63,17 @@ def _complete_text(sensor: Sensor, sample: bytes) -> Sensor:
             sensor = replace(sensor, label=labels[0] or None)
         elif labels:
             label = choose(
-                "Which label marks this sensor's distance?", [label or "(none)" for label in labels], "--label"
+                "Which label marks this sensor's distance?", [label or "(none)" for label in labels], option("label")
             )
             sensor = replace(sensor, label=label.replace("(none)", ""))
     if sensor.unit is None:
         printed = {field.unit for field in fields if field.label == (sensor.label or "").lower()}
         known = len(printed) == 1 and printed <= METRES_PER.keys()
-        unit = printed.pop() if known else choose("Which unit are the numbers in?", list(METRES_PER), "--unit")
+        unit = printed.pop() if known else choose("Which unit are the numbers in?", list(METRES_PER), option("unit"))
         sensor = replace(sensor, unit=unit)
     # Left out, these two have safe defaults, so a script need not answer them.
     if can_ask() and sensor.model is None:
-        sensor = replace(sensor, model=choose("Which sensor is it? generic fits any.", TEXT_MODELS, "--model"))
+        sensor = replace(sensor, model=choose("Which sensor is it? generic fits any.", TEXT_MODELS, option("model")))
     if can_ask() and not sensor.no_target:
         sensor = replace(sensor, no_target=_ask_no_echo())
     return sensor

@@ -1,6 +1,7 @@
 """The one error that users are meant to read."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextvars import ContextVar
 from difflib import get_close_matches
 
 MOST_LISTED = 40
@@ -8,6 +9,19 @@ MOST_LISTED = 40
 
 class InputError(ValueError):
     """Bad input. The message names the file, the place and the cause, and the fix where there is one."""
+
+
+def _as_keyword(name: str, value: object) -> str:
+    return f"`{name}`" if value is None else f"`{name}={value}`"
+
+
+Spelling = Callable[[str, object], str]
+spelling: ContextVar[Spelling] = ContextVar("spelling", default=_as_keyword)  # the command line sets its own
+
+
+def option(name: str, value: object = None) -> str:
+    """How the user gives the parameter `name`, for a message: as a keyword in Python, or as a flag in a command."""
+    return spelling.get()(name, value)
 
 
 def unknown(what: str, name: str, known: Iterable[str]) -> str:

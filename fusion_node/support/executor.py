@@ -11,10 +11,11 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 from typing import TypeVar
 
-from fusion_node.support.errors import InputError
+from fusion_node.support.errors import InputError, Spelling, option, spelling
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -36,13 +37,21 @@ def iter_all(
 ) -> Iterator[Result]:
     """As `run_all`, one result at a time."""
     if workers is not None and scheduler:
-        raise InputError("give --workers or --scheduler, not both: a cluster brings its own workers")
+        raise InputError(
+            f"give {option('workers')} or {option('scheduler')}, not both: a cluster brings its own workers"
+        )
     workers = min(workers or cores(), len(jobs))
     if workers <= 1 and not scheduler:
         yield from map(function, jobs)
         return
     with _cluster(scheduler) if scheduler else _local(workers) as executor:
-        yield from executor.map(function, jobs)
+        yield from executor.map(partial(_run, function, spelling.get()), jobs)
+
+
+def _run(function: Callable[[Job], Result], spell: Spelling, job: Job) -> Result:
+    """A worker's messages name options as its parent's do."""
+    spelling.set(spell)
+    return function(job)
 
 
 def cores() -> int:
@@ -57,7 +66,7 @@ def _local(workers: int) -> Iterator[Executor]:
     try:
         yield pool
     except BrokenExecutor:
-        raise InputError("a worker was killed, perhaps for want of memory; try fewer --workers") from None
+        raise InputError(f"a worker was killed, perhaps for want of memory; try fewer {option('workers')}") from None
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -79,20 +88,22 @@ def _cluster(scheduler: str) -> Iterator[Executor]:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError("--scheduler needs Dask: pip install distributed") from None
+        raise InputError(f"{option('scheduler')} needs Dask: pip install distributed") from None
     try:
         client = Client(scheduler, timeout=CONNECT_TIMEOUT_S, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:
-        raise InputError(f"--scheduler {scheduler}: no Dask scheduler answers there ({error})") from None
+        raise InputError(f"{option('scheduler', scheduler)}: no Dask scheduler answers there ({error})") from None
     with client:
         try:
             client.wait_for_workers(1, timeout=WORKER_TIMEOUT_S)
         except TimeoutError:
-            raise InputError(f"--scheduler {scheduler}: no worker joined it within {WORKER_TIMEOUT_S} s") from None
+            raise InputError(
+                f"{option('scheduler', scheduler)}: no worker joined it within {WORKER_TIMEOUT_S} s"
+            ) from None
         try:
             releases = {*client.run(version, DISTRIBUTION).values(), client.run_on_scheduler(version, DISTRIBUTION)}  # type: ignore[no-untyped-call]
         except PackageNotFoundError:
             releases = set()
         if releases != {ours := version(DISTRIBUTION)}:  # another release could give other figures
-            raise InputError(f"--scheduler {scheduler}: it and each of its workers need {DISTRIBUTION} {ours}")
+            raise InputError(f"{option('scheduler', scheduler)}: it and each of its workers need {DISTRIBUTION} {ours}")
         yield client.get_executor(pure=False)  # type: ignore[no-untyped-call]

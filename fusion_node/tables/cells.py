@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable
 
-from fusion_node.support.errors import InputError
+from fusion_node.support.errors import InputError, option
 
 MISSING = frozenset({"", "-", "--", "na", "n/a", "#n/a", "null", "none"})  # in lower case
 
@@ -96,7 +96,10 @@ def number_reader(sample: Iterable[str], separator: str, decimal: str | None = N
                 raise ValueError(cell)
             text = text.replace(grouping, "")
         elif not decimals and _GROUPED[","].fullmatch(text):
-            raise InputError(f"the comma in {cell!r} may mark decimals or thousands; give --decimal , or --decimal .")
+            raise InputError(
+                f"the comma in {cell!r} may mark decimals or thousands; "
+                f"give {option('decimal', ',')} or {option('decimal', '.')}"
+            )
         elif decimals:
             for mark in {".", ","} - decimals:
                 if _GROUPED[mark].fullmatch(text):

@@ -17,7 +17,7 @@ from fusion_node.belief.learning.optimal import NEW_MAPS, PROVED
 from fusion_node.belief.learning.rows import CRUMB, Fit, Rows, unions
 from fusion_node.belief.learning.search import AllMaps
 from fusion_node.belief.learning.table import Floats, Ints, bits
-from fusion_node.support.errors import InputError
+from fusion_node.support.errors import InputError, option
 
 MAX_PARENT_VALUES = {1: 10, 2: 10, 3: 7, 4: 5, 5: 4, 6: 3}  # by the child's values
 
@@ -26,7 +26,7 @@ def check_size(rows: Rows) -> None:
     if (count := rows.cells.shape[1]) > (limit := MAX_PARENT_VALUES[rows.child_values]):
         raise InputError(
             f"the parents have {count} joint values, and for a child of {rows.child_values} values the limit of the "
-            f"bounded rule is {limit}; use --rule exact, which keeps all the belief"
+            f"bounded rule is {limit}; use {option('rule', 'exact')}, which keeps all the belief"
         )
 
 

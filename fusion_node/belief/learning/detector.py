@@ -15,7 +15,7 @@ from functools import lru_cache
 from fusion_node.belief.classifier import Answer, YesNo
 from fusion_node.belief.learning.cells import Evidence, describe, evidence_of, mask_of, values_in, values_of, whole
 from fusion_node.belief.learning.model import LearnedModel, load_model
-from fusion_node.support.errors import InputError
+from fusion_node.support.errors import InputError, option
 
 __all__ = ["LearnedDetector", "LearnedModel", "input_variables", "load_model"]
 
@@ -40,7 +40,10 @@ class LearnedDetector:
         if model.caveat or model.rule == "bounded":
             # A bounded fit is correct for the rows together, but not cell by cell, so the cap on no would not hold.
             cause = model.caveat or "the bounded rule cannot tell a no that rests on empty cells from one that was seen"
-            raise InputError(f"this model cannot be a detector: {cause}. Learn it again without --rule and --edge")
+            raise InputError(
+                f"this model cannot be a detector: {cause}. "
+                f"Learn it again without {option('rule')} and {option('edges')}"
+            )
         self._domains = {name: model.domains[name] for name in model.observed}
         self._yes = _obstacle_mask(model, yes)
         self._reasoner = Reasoner(model)
@@ -49,7 +52,7 @@ class LearnedDetector:
             raise InputError(
                 "this model can never say no: after no observation is its belief in a free way above 0.5. "
                 + (
-                    "Learn it again with --rule exact"
+                    f"Learn it again with {option('rule', 'exact')}"
                     if model.rule != "exact"
                     else "It needs more, or less vague, rows"
                 )

@@ -18,7 +18,7 @@ from fusion_node.belief.learning.optimal import PROVED, optimal
 from fusion_node.belief.learning.polytree import Polytree
 from fusion_node.belief.learning.rows import Pairing, Rows, fit_of
 from fusion_node.belief.learning.table import Table, distinct, merged
-from fusion_node.support.errors import InputError, unknown
+from fusion_node.support.errors import InputError, option, unknown
 
 Method = Literal["lp", "greedy"]
 Steps = list[tuple[str, tuple[str, ...]]]
@@ -42,7 +42,7 @@ class Network:
             if name not in known:
                 raise InputError(unknown(what, name, known))
         if method == "greedy" and rule not in ("cover", "safe"):
-            raise InputError("the greedy method fits only the rules cover and safe; choose one with --rule")
+            raise InputError(f"the greedy method fits only the rules cover and safe; choose one with {option('rule')}")
         if not time_limit_s > 0:
             raise InputError("the time limit must be above 0 seconds")
         self.table, self.rule, self.method, self.time_limit_s = table, rule, method, time_limit_s

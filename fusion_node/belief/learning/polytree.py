@@ -8,7 +8,7 @@ d-separate from it.
 import math
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from fusion_node.support.errors import InputError
+from fusion_node.support.errors import InputError, option
 
 
 class Polytree:
@@ -45,7 +45,9 @@ class Polytree:
     def steps(self, observed: Sequence[str], target: str) -> list[tuple[str, tuple[str, ...]]]:
         """Each variable to fit and its parents, in order: farthest from the target first, the target last."""
         if outside := [name for name in (*observed, target) if name not in self._neighbours]:
-            raise InputError(f"no edge has {', '.join(outside)}; add one, or name the observed columns with --observe")
+            raise InputError(
+                f"no edge has {', '.join(outside)}; add one, or name the observed columns with {option('observed')}"
+            )
         paths = self._paths_from(target)
         hidden = [name for name in self._neighbours if name not in observed]
         hidden.sort(key=lambda name: len(paths[name]) if name in paths else math.inf, reverse=True)

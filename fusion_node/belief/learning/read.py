@@ -12,7 +12,7 @@ import numpy as np
 from fusion_node import tables
 from fusion_node.belief.learning.cells import MAX_VALUES, spell, values_in
 from fusion_node.belief.learning.table import Floats, Ints, Table
-from fusion_node.support.errors import InputError, unknown
+from fusion_node.support.errors import InputError, option, unknown
 
 MAX_VARIABLES = 32
 MAX_CELLS = 32_000_000  # of different rows, times variables
@@ -52,7 +52,9 @@ def load_table(
         named = [place for place, name in enumerate(source.header) if name]
         places = [place for place in named if place in required or (others and place not in unwanted)]
         if not 0 < len(places) <= MAX_VARIABLES:
-            raise InputError(f"{path}: {len(places)} variables, and a table takes 1 to {MAX_VARIABLES}; use --observe")
+            raise InputError(
+                f"{path}: {len(places)} variables, and a table takes 1 to {MAX_VARIABLES}; use {option('observed')}"
+            )
         declared = {_find(source, name): values_in(cell) for name, cell in (values or {}).items()}
         readers = {place: _Cells(spell(source.header[place]), declared.get(place, frozenset())) for place in places}
         if len({tables.key(reader.name) or reader.name for reader in readers.values()}) < len(readers):
@@ -88,7 +90,7 @@ class _Cells(dict[str, int]):
         if len(self.seen) > MAX_VALUES:
             raise InputError(
                 f"column {self.name!r} has more than {MAX_VALUES} different values; "
-                "group them, or leave it out with --ignore"
+                f"group them, or leave it out with {option('ignore')}"
             )
         self.cells.append(cell)
         self[text] = len(self.cells) - 1
@@ -111,7 +113,7 @@ def _usual_weight(source: tables.Table, required: set[int]) -> int | None:
     found = [place for place in found if place not in required]
     if len(found) > 1:
         names = " or ".join(repr(source.header[place]) for place in found)
-        raise InputError(f"{source.path}: the rows' weight may be {names}; choose with --weight")
+        raise InputError(f"{source.path}: the rows' weight may be {names}; choose with {option('weight')}")
     return found[0] if found else None
 
 
@@ -168,7 +170,7 @@ def _is_no_observation(row: list[str], header: list[str], alone: bool) -> bool:
     if row[0].startswith("<badly quoted"):
         raise InputError(row[0].strip("<>"))
     # The header comes again where two logs were joined, and Markdown rules a line under it.
-    return row == header or ("---" in row[len(row) // 2] and not "".join(row).strip("-: "))
+    return row == header or (option("_") in row[len(row) // 2] and not "".join(row).strip("-: "))
 
 
 def _weight(source: tables.Table, text: str) -> float:
@@ -180,6 +182,7 @@ def _weight(source: tables.Table, text: str) -> float:
         number = math.nan
     if not 0 <= number < 1e200:
         raise InputError(
-            f"{text[:60]!r} is not a row's weight, 0 or more; if its column is a signal, name it with --observe"
+            f"{text[:60]!r} is not a row's weight, 0 or more; "
+            f"if its column is a signal, name it with {option('observed')}"
         )
     return number

@@ -5,7 +5,6 @@ with an axis for each variable still needed. A variable is projected away after 
 """
 
 import math
-import shlex
 import string
 from collections.abc import Mapping, Sequence
 
@@ -15,7 +14,7 @@ from fusion_node.belief.learning.cells import Evidence, evidence_of, variable_na
 from fusion_node.belief.learning.model import Conditional, LearnedModel
 from fusion_node.belief.learning.table import Bools, Floats, Table, bits, distinct, mass_from
 from fusion_node.belief.mass import Mass
-from fusion_node.support.errors import InputError
+from fusion_node.support.errors import InputError, option
 
 MAX_POINTS = 100_000_000  # focal sets times joint values, held at once
 BATCH_POINTS = 4_000_000
@@ -23,6 +22,10 @@ BATCH_POINTS = 4_000_000
 
 class DirectionError(InputError):
     """A question that the model was not fitted for, so that its answer could claim more than the table does."""
+
+    def __init__(self, message: str, target: str | None = None, observed: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.target, self.observed = target, observed  # of a model that could answer it, if there is one
 
 
 class Reasoner:
@@ -41,16 +44,15 @@ class Reasoner:
         model = self.model
         target, *names = (self._spelled(name) for name in (target or model.target, *given))
         if target in names:
-            raise DirectionError(f"{target} is the target, so it cannot be given; to ask about another, add --target")
+            raise DirectionError(
+                f"{target} is the target, so it cannot be given; to ask about another, add {option('target')}"
+            )
         if target != model.target or any(name in model.domains and name not in model.observed for name in names):
-            words = ["--target", target]
-            words += [word for name in names for word in ("--observe", name)]
-            words += [word for edge in model.edges for word in ("--edge", ":".join(edge))]
-            words += ["--rule", model.rule] * (model.rule != "exact")
             raise DirectionError(
                 f"this model reasons from {', '.join(model.observed) or 'nothing'} to {model.target}, and in no other "
-                "direction. Fit a model for this question with:\n"
-                f"  fusion-node belief learn {model.source} {shlex.join([*words, '--out', f'{target}.model.json'])}"
+                "direction. Fit a model for this question",
+                target,
+                names,
             )
         return evidence_of(given, {name: model.domains[name] for name in model.observed})
 
@@ -88,7 +90,7 @@ class Reasoner:
         if count * math.prod(len(self.model.domains[name]) for name in variables) > MAX_POINTS:
             raise InputError(
                 f"reasoning needs {count:,} sets over {', '.join(variables)}, which is past the limit of "
-                f"{MAX_POINTS:,} points; learn the model with --rule exact"
+                f"{MAX_POINTS:,} points; learn the model with {option('rule', 'exact')}"
             )
 
     def _combine(

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from fusion_node.belief.learning.reasoner import boxes
 from fusion_node.belief.learning.table import Bools, Floats, Ints, Table, bits, distinct
-from fusion_node.support.errors import InputError
+from fusion_node.support.errors import InputError, option
 
 MAX_PARENT_VALUES = 512
 MAX_CHILD_VALUES = 6
@@ -47,7 +47,8 @@ class Rows:
         ):
             if count > limit:
                 raise InputError(
-                    f"{count:,} {what}, and the limit for a Cano conditional is {limit:,}; use --rule exact"
+                    f"{count:,} {what}, and the limit for a Cano conditional is {limit:,}; "
+                    f"use {option('rule', 'exact')}"
                 )
         parent_cells, places = distinct(table.cells[:, :-1])
         joint = np.zeros((len(parent_cells), 1 << sizes[-1]))

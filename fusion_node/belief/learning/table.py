@@ -24,7 +24,7 @@ from fusion_node.belief.learning.cells import (
     whole,
 )
 from fusion_node.belief.mass import Mass
-from fusion_node.support.errors import InputError
+from fusion_node.support.errors import InputError, option
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -190,7 +190,7 @@ def _domain(name: str, cells: Sequence[frozenset[str]], declared: frozenset[str]
         only = next(iter(values), "ONE")
         raise InputError(
             f"{name} has empty cells and {'one value' if values else 'no values'}. An empty cell means not known: "
-            f"fill the cells in, or list every possible value with --values '{name}={only}|OTHER'"
+            f"fill the cells in, or list every possible value with {option('values')} '{name}={only}|OTHER'"
         )
     if not values:
         raise InputError(f"{name} needs at least one value")
@@ -198,7 +198,7 @@ def _domain(name: str, cells: Sequence[frozenset[str]], declared: frozenset[str]
         if not declared and {word, digit} <= values:
             raise InputError(
                 f"{name} has both {word!r} and {digit!r}; spell it one way, "
-                f"or if they differ, say so with --values '{name}={'|'.join(sorted(values))}'"
+                f"or if they differ, say so with {option('values')} '{name}={'|'.join(sorted(values))}'"
             )
     for value in sorted(values if not declared else ()):
         parts = {part.strip() for part in _OTHER_SETS.split(value)} - {""}
