@@ -1,11 +1,16 @@
 """Fixtures that every part's tests share."""
 
+import io
 import os
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+from fusion_node.cli import run as run_command
+from fusion_node.cli.options import as_flag
+from fusion_node.support.errors import spelling
 
 
 @pytest.fixture(scope="session")
@@ -28,3 +33,26 @@ def cli(tmp_path):
         return result
 
     return run
+
+
+@pytest.fixture
+def call(tmp_path, monkeypatch, capfd):
+    """As `cli`, but in this process, which saves a second a call. Not for signals, pipes or a running node."""
+
+    def run(*args, input=""):
+        capfd.readouterr()
+        with monkeypatch.context() as patch:
+            patch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(input.encode()))))
+            patch.chdir(tmp_path)
+            status = run_command(list(map(str, args)))
+        return subprocess.CompletedProcess(args, status, *capfd.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def flags():
+    """The library's messages name options as they do on the command line."""
+    before = spelling.set(as_flag)
+    yield
+    spelling.reset(before)

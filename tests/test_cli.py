@@ -12,8 +12,10 @@ import pytest
 import typer
 
 from fusion_node.cli import app
+from fusion_node.cli.options import as_flag
 from tests.brokers import wait_for
 
+PACKAGE = Path(__file__).parents[1] / "fusion_node"
 CONFIG = Path(__file__).parents[1] / "config"
 PLACES = {"ROBOT": CONFIG / "robot.toml", "LOG": CONFIG / "logs/simulated.csv"}
 PLACES["TABLE"] = CONFIG / "learning/simulated-signals.csv"
@@ -39,6 +41,8 @@ WRITERS = [
     "replay LOG --config ROBOT --out {}",
     "replay LOG --config ROBOT --report {}",
     "calibrate LOG --column sonar --truth truth --out {}",
+    "calibrate LOG --column sonar --truth truth --out model.toml --report {}",
+    "sim wall --report {}",
     "sim wall --out {}",
     "hil wall --junit {}",
     "belief explore --ppv 0.9 --npv 0.8 --out {}",
@@ -55,6 +59,20 @@ PRINTERS = [
     "evidence coins heads",
     "belief decide 0.5 --ppv 0.9 --npv 0.8",
 ]
+# How each kind of output starts, by a word of the commands that write it.
+STARTS = {
+    "decode": "distance_m,status\n",
+    "--junit": "<testsuites/>",
+    "--report|explore": "<!doctype html>",
+    "replay": '{"go":true}',
+    "calibrate": "[factories.mine]",
+    "sim": "time_s,sonar_m,truth_m\n",
+    "learn": '{"format": "fusion-node belief model"}',
+}
+
+
+def own_kind(line):
+    return next((start for word, start in STARTS.items() if re.search(word, line)), "precious")
 
 
 def commands(group=None, path=()):
@@ -84,37 +102,60 @@ def assert_refused(result, culprit):
 
 
 @pytest.mark.parametrize("name", COMMANDS)
-def test_help_explains_every_option(name, cli):
+def test_help_explains_every_option(name, call):
     assert [parameter.name for parameter in COMMANDS[name].params if not parameter.help] == []
-    result = cli(*name.split(), "-h")
+    result = call(*name.split(), "-h")
     assert result.returncode == 0 and result.stdout.startswith(f"Usage: fusion-node {name} ")
     assert not re.findall(r"--\S+ (?:TEXT|INTEGER|FLOAT|PATH)\b|\.{4,}|\[\[\w+\]\]|\.\.\.\]\.\.\.", result.stdout)
-    assert_refused(cli(*name.split(), "--nonsense"), "--nonsense")
+    assert_refused(call(*name.split(), "--nonsense"), "--nonsense")
 
 
-def test_the_list_of_commands_is_whole_and_there_is_a_version(cli):
-    assert "..." not in cli("--help").stdout.partition("Commands:")[2]
-    assert re.fullmatch(r"fusion-node \d+\.\d+\.\d+\n", cli("--version").stdout)
-    assert_refused(cli("replya"), "'replay'")
+def test_the_list_of_commands_is_whole_and_there_is_a_version(call):
+    assert "..." not in call("--help").stdout.partition("Commands:")[2]
+    assert re.fullmatch(r"fusion-node \d+\.\d+\.\d+\n", call("--version").stdout)
+    assert_refused(call("replya"), "'replay'")
 
 
 @pytest.mark.parametrize("line", READERS)
-def test_an_unfit_input_is_named_and_nothing_is_lost(line, cli, tmp_path):
+def test_an_unfit_input_is_named_and_nothing_is_lost(line, call, tmp_path):
     (tmp_path / "folder.toml").mkdir()
     (tmp_path / "empty.toml").touch()
     (tmp_path / "junk.toml").write_bytes(random.Random(0).randbytes(5000))
-    (tmp_path / "kept").write_text("precious")
+    (tmp_path / "kept").write_text(kept := own_kind(line))
     for name in ("missing.toml", "folder.toml", "empty.toml", "junk.toml"):
-        assert_refused(cli(*words(line, name), timeout=60), name)
-    assert (tmp_path / "kept").read_text() == "precious"
+        assert_refused(call(*words(line, name)), name)
+    assert (tmp_path / "kept").read_text() == kept
     assert len(list(tmp_path.iterdir())) == 4
 
 
 @pytest.mark.parametrize("line", WRITERS)
-def test_an_unfit_output_is_named(line, cli, tmp_path):
+def test_an_unfit_output_is_named(line, call, tmp_path):
     (tmp_path / "folder").mkdir()
     for name in ("folder", "missing/file"):
-        assert_refused(cli(*words(line, name)), name)
+        assert_refused(call(*words(line, name)), name)
+
+
+@pytest.mark.parametrize("line", WRITERS)
+def test_an_output_replaces_no_file_of_another_kind(line, call, tmp_path):
+    others = [path.read_bytes() for path in (PLACES["ROBOT"], PLACES["TABLE"])] + [b"\x89MCAP0\r\n", b"notes"]
+    for content in others + [start.encode() for start in STARTS.values() if start != own_kind(line)]:
+        (tmp_path / "mine").write_bytes(content)
+        assert_refused(call(*words(line, "mine")), "mine: exists, and is not")
+        assert [path.read_bytes() for path in tmp_path.iterdir()] == [content]
+
+
+@pytest.mark.parametrize("line", [line.replace("hil", "sim") for line in WRITERS])
+def test_a_command_replaces_its_own_output(line, call):
+    assert [call(*words(line, "out")).returncode for _ in range(2)] == [0, 0]
+
+
+def test_the_library_names_its_options_and_each_has_a_flag():
+    flags = {flag for command in COMMANDS.values() for parameter in command.params for flag in parameter.opts}
+    for path in PACKAGE.rglob("*.py"):
+        if path.parent.name != "cli":
+            text = path.read_text(encoding="utf-8")
+            assert not flags.intersection(re.findall(r"--[a-z-]+", text)), path
+            assert {as_flag(name, None) for name in re.findall(r"\boption\(.(\w+)['\"]", text)} <= flags, path
 
 
 @pytest.mark.parametrize("line", PRINTERS)
@@ -138,7 +179,7 @@ def test_a_full_disk_is_an_error():
     "line", ["decode tfmini - --out kept", "sim wall --runs 1000000 --junit kept", "hil wall --junit kept"]
 )
 def test_ctrl_c_ends_quietly_and_leaves_outputs_alone(line, tmp_path):
-    (tmp_path / "kept").write_text("precious")
+    (tmp_path / "kept").write_text(kept := own_kind(line))
     as_in_a_terminal = {"process_group": 0, "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
     with start(line, cwd=tmp_path, stdin=subprocess.PIPE, **as_in_a_terminal) as process:
         try:
@@ -147,7 +188,7 @@ def test_ctrl_c_ends_quietly_and_leaves_outputs_alone(line, tmp_path):
             os.killpg(process.pid, signal.SIGINT)
         assert "Traceback" not in process.stderr.read()
     assert process.returncode == 130
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["precious"]
+    assert [path.read_text() for path in tmp_path.iterdir()] == [kept]
 
 
 def test_an_output_keeps_its_mode_and_an_open_stream_stays_open(cli, tmp_path):

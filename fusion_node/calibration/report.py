@@ -1,6 +1,5 @@
 """The calibration as a web page: for each factory, its readings, their errors, and its held-out misses by distance."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +19,7 @@ KIND_INKS = ("#566070", "#7c3aed", "#0f766e")
 Trace = dict[str, Any]
 
 
-def write_report(path: Path, study: Study, title: str, inputs: Iterable[Path] = ()) -> None:
+def write_report(path: Path, study: Study, title: str) -> None:
     model = study.fit.model
     parts = [
         page.table(("figure", "value"), study.findings()),
@@ -35,7 +34,7 @@ def write_report(path: Path, study: Study, title: str, inputs: Iterable[Path] = 
         if name in study.scores:
             traces += _misses(study.scores[name])
         parts += [page.heading(name), page.figure({"data": traces, "layout": _layout(model.factories[name], rows)})]
-    page.write_page(path, title, parts, inputs)
+    page.write_page(path, title, parts)
 
 
 def _readings(rows: Rows, factory: Factory, model: Model) -> list[Trace]:

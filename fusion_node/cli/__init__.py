@@ -49,19 +49,19 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show is no failure
     try:
-        status = _run(sys.argv[1:])
+        status = run(sys.argv[1:])
         print(end="", flush=True)
     except KeyboardInterrupt:
         status = 130
     except OSError as error:
-        status = 141 if isinstance(error, BrokenPipeError) else _fail(_cause(error))
-        if not error.filename:  # the output itself may have failed, and Python would try it once more as it exits
-            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        status = 141 if isinstance(error, BrokenPipeError) else _fail(error.strerror or str(error))
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # the output itself may have failed, and would again at exit
     gc.freeze()  # spares the exit a walk over every object of numba and scipy
     sys.exit(status)
 
 
-def _run(arguments: list[str]) -> int:
+def run(arguments: list[str]) -> int:
+    """Carry out one command, and return its exit status."""
     command = typer.main.get_command(app)
     _list_in_full(command)
     before = spelling.set(as_flag)
@@ -80,6 +80,10 @@ def _run(arguments: list[str]) -> int:
         return 130 if isinstance(error.__context__, KeyboardInterrupt) else _fail("the input ended too soon")
     except InputError as error:
         return _fail(str(error))
+    except OSError as error:
+        if not error.filename:
+            raise
+        return _fail(f"{error.filename}: {error.strerror}")
     finally:
         spelling.reset(before)
     return 0
@@ -90,10 +94,6 @@ def _list_in_full(group: Any) -> None:
     for command in getattr(group, "commands", {}).values():
         command.short_help = " ".join(command.help.partition("\n\n")[0].split())
         _list_in_full(command)
-
-
-def _cause(error: OSError) -> str:
-    return f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
 
 
 def _fail(message: str) -> int:

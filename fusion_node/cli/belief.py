@@ -24,7 +24,7 @@ Fn = Annotated[int | None, typer.Option(metavar="N", help="False negatives.")]
 @app.command()
 def decide(
     scores: Annotated[
-        list[str] | None, typer.Argument(metavar="[SCORE]...", help="Scores from 0 to 1: each a probability of yes.")
+        list[str] | None, typer.Argument(metavar="SCORE", help="Scores from 0 to 1: each a probability of yes.")
     ] = None,
     ppv: Ppv = None,
     npv: Npv = None,
@@ -73,10 +73,10 @@ def explore(
     """Write an offline page with sliders for score, PPV and NPV, and a sweep over all three."""
     from fusion_node.belief import Classifier
     from fusion_node.belief.explore import explorer_page
-    from fusion_node.support.outfile import replacing
+    from fusion_node.support.outfile import PAGE, replacing
 
     page = explorer_page(_classifier(ppv, npv, tp, fp, tn, fn) or Classifier(0.9, 0.8), score)
-    with replacing(out) as draft:
+    with replacing(out, PAGE) as draft:
         draft.write_text(page, encoding="utf-8")
     print(out.resolve().as_uri())
 

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -77,7 +78,7 @@ def calibrate(
     from fusion_node.calibration.study import study
     from fusion_node.logs.log import LogOptions
     from fusion_node.settings import load_model
-    from fusion_node.support.outfile import replacing
+    from fusion_node.support.outfile import PAGE, SENSOR_MODEL, replacing
 
     if sum(map(bool, (logs, port, config))) != 1:
         raise InputError("give logs to learn from, or else one of --port and --config to record a live sensor")
@@ -93,7 +94,8 @@ def calibrate(
 
     sources = find_sources(logs or [], from_names)
     inputs = [source.path for source in sources] + [Path(name) for name in (config, model) if name]
-    with replacing(out, inputs=inputs) as draft:
+    page = replacing(report, PAGE, inputs) if report else nullcontext()  # so that a bad path fails at once
+    with replacing(out, SENSOR_MODEL, inputs) as draft, page as page_draft:
         if logs:
             base = load_model(model or _model_of(protocol, unit))
             how = LogOptions(
@@ -119,12 +121,11 @@ def calibrate(
             known = model or _model_of(sensor.protocol, sensor.unit, sensor)
             base, how = load_model(known), LogOptions()
             sources = [_record(sensor, known, at, seconds, out)]
-            inputs.append(sources[0].path)
         result = study(read_groups(sources, how, _note), base, min_m, max_m)
         named = replace(result.fit.model, description=out.stem, source=_source(sources, model))
         draft.write_text(to_toml(named), encoding="utf-8")
-        if report:
-            write_report(report, result, f"Calibration of {out.stem}", inputs)
+        if page_draft:
+            write_report(page_draft, result, f"Calibration of {out.stem}")
     if as_json:
         print(result.as_json().decode())
     else:

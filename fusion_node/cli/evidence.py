@@ -24,7 +24,7 @@ def evidence(
     ],
     observations: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[OBSERVATION]...", help="What was observed, in order. Left out, or -: standard input."),
+        typer.Argument(metavar="OBSERVATION", help="What was observed, in order. Left out, or -: standard input."),
     ] = None,
     combination: Annotated[
         str, typer.Option(metavar="C", help="How observations add up: same-mapping, per-toss or per-toss-outer.")

@@ -94,12 +94,12 @@ def learn(
     from fusion_node.belief.learning.network import Network
     from fusion_node.belief.learning.read import load_table
     from fusion_node.belief.learning.reasoner import Reasoner
-    from fusion_node.support.outfile import replacing
+    from fusion_node.support.outfile import BELIEF_MODEL, replacing
 
     edges = [_split(each, ":", "--edge", "floor:obstacle") for each in edge or ()]
     columns = [target, *(observe or ()), *(name for pair in edges for name in pair)]
     declared = _assignments(values, "--values")
-    with replacing(out, inputs=[table]) as draft:
+    with replacing(out, BELIEF_MODEL, inputs=[table]) as draft:
         data = load_table(
             table, columns, others=not observe, ignore=ignore or (), weight=weight, values=declared, sheet=sheet
         )
@@ -128,7 +128,7 @@ def query(
     source: Annotated[Path, typer.Argument(metavar="MODEL|TABLE", help="A model from `belief learn`, or a table.")],
     given: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[NAME=VALUE]...", help="What was observed, as in bumper=true 'floor=carpet|tile'."),
+        typer.Argument(metavar="NAME=VALUE", help="What was observed, as in bumper=true 'floor=carpet|tile'."),
     ] = None,
     target: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="What to ask about. A model has its own.")

@@ -65,7 +65,7 @@ def replay(
     """Decide again from a log, and see why the robot stopped."""
     from fusion_node.logs.log import LogOptions
     from fusion_node.logs.replay import Job, Replay
-    from fusion_node.support.outfile import replacing
+    from fusion_node.support.outfile import PAGE, replacing
 
     reading = LogOptions(
         columns=column or None,
@@ -105,7 +105,7 @@ def replay(
             from fusion_node.analysis.report import Report
 
             session.report = Report(session.setup, logs[0].name)
-            draft = stack.enter_context(replacing(report, session.inputs))  # so that a bad path fails at once
+            draft = stack.enter_context(replacing(report, PAGE, session.inputs))  # so that a bad path fails at once
         batches = _batches(session, _writer(out, as_csv, session, stack), 1 if publish else BATCH)
         if publish:
             _publish(batches, session, url, speed)
@@ -118,7 +118,7 @@ def replay(
 
 def _writer(out: Path | None, as_csv: bool, session: "Replay", stack: ExitStack) -> "Writer":
     from fusion_node.logs.output import csv_rows, json_lines
-    from fusion_node.support.outfile import replacing
+    from fusion_node.support.outfile import DECISIONS, replacing
 
     if out is None:
         if as_csv:
@@ -127,7 +127,7 @@ def _writer(out: Path | None, as_csv: bool, session: "Replay", stack: ExitStack)
     writer = csv_rows if as_csv or out.suffix.lower() == ".csv" else json_lines
     if str(out) == "-":
         return writer(sys.stdout.buffer)
-    return writer(stack.enter_context(stack.enter_context(replacing(out, session.inputs)).open("wb")))
+    return writer(stack.enter_context(stack.enter_context(replacing(out, DECISIONS, session.inputs)).open("wb")))
 
 
 def _batches(session: "Replay", write: "Writer", size: int) -> Iterator[list["Decision"]]:

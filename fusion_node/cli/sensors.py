@@ -88,7 +88,7 @@ def decode(
 
     from fusion_drivers import LineCodec, make_codec
     from fusion_node.support.errors import InputError
-    from fusion_node.support.outfile import replacing
+    from fusion_node.support.outfile import READINGS, replacing
 
     try:
         codec = make_codec(protocol, unit=unit, label=label, no_target=no_target or (), **_options(option))
@@ -97,7 +97,9 @@ def decode(
     count = 0
     with ExitStack() as stack:
         source = sys.stdin.buffer if str(file) == "-" else stack.enter_context(file.open("rb"))
-        sink = stack.enter_context(stack.enter_context(replacing(out, [file])).open("w")) if out else sys.stdout
+        sink = (
+            stack.enter_context(stack.enter_context(replacing(out, READINGS, [file])).open("w")) if out else sys.stdout
+        )
         sink.write("distance_m,status\n")
         while data := os.read(source.fileno(), 65_536):
             readings = codec.feed(data)

@@ -18,7 +18,7 @@ app = typer.Typer()
 
 Scenarios = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[SCENARIO]...", help="Files, shipped names, or `all`. With none, lists the shipped ones."),
+    typer.Argument(metavar="SCENARIO", help="Files, shipped names, or `all`. With none, lists the shipped ones."),
 ]
 Config = Annotated[Path | None, typer.Option(metavar="FILE", help="Your node's settings, in place of the scenario's.")]
 Combination = Annotated[str | None, typer.Option(metavar="C", help="How readings add up: same-mapping or per-toss.")]
@@ -59,12 +59,12 @@ def sim(
     from fusion_node.simulation.plan import settings_toml
     from fusion_node.simulation.results import Result
     from fusion_node.simulation.virtual import simulate_many
-    from fusion_node.support.outfile import replacing
+    from fusion_node.support.outfile import SETTINGS, replacing
 
     def run(plan: "Plan") -> Result:
         with contextlib.ExitStack() as stack:
             if out_config:
-                draft = stack.enter_context(replacing(out_config, plan.inputs))
+                draft = stack.enter_context(replacing(out_config, SETTINGS, plan.inputs))
                 draft.write_text(settings_toml(plan.settings), encoding="utf-8")
             if out or report:
                 outcomes = [simulate_to_files(plan, seed, out, report)]
@@ -149,10 +149,10 @@ def _finish(plans: list["Plan"], results: Iterable["Result"], junit: Path | None
     import msgspec
 
     from fusion_node.simulation.results import write_junit
-    from fusion_node.support.outfile import replacing
+    from fusion_node.support.outfile import JUNIT, replacing
 
     inputs, done = [path for plan in plans for path in plan.inputs], []
-    with replacing(junit, inputs) if junit else contextlib.nullcontext() as draft:
+    with replacing(junit, JUNIT, inputs) if junit else contextlib.nullcontext() as draft:
         for result in results:
             print(msgspec.json.encode(result.figures()).decode() if json else "\n".join(result.lines()), flush=True)
             done.append(result)

@@ -14,7 +14,7 @@ from fusion_node.messages import Decision
 from fusion_node.simulation.judge import Outcome
 from fusion_node.simulation.plan import Plan
 from fusion_node.simulation.virtual import Observer, simulate
-from fusion_node.support.outfile import replacing
+from fusion_node.support.outfile import LOG, replacing
 from fusion_node.tables import split_unit
 from fusion_simulators.world import World
 
@@ -55,7 +55,7 @@ def simulate_to_files(plan: Plan, seed: int, log: Path | None, page: Path | None
     observers: list[Observer] = []
     with contextlib.ExitStack() as stack:
         if log:
-            draft = stack.enter_context(replacing(log, plan.inputs))
+            draft = stack.enter_context(replacing(log, LOG, plan.inputs))
             observers.append(LogWriter(plan, stack.enter_context(draft.open("w", encoding="utf-8", newline=""))))
         if not page:
             return simulate(plan, seed, observers)

@@ -13,7 +13,7 @@ from typing import Any
 
 import msgspec
 
-from fusion_node.support.outfile import replacing
+from fusion_node.support.outfile import PAGE, replacing
 
 # The browser itself refuses any request, whatever the page holds.
 _POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data: blob:"
@@ -81,7 +81,7 @@ def write_page(path: Path, title: str, parts: Iterable[str], inputs: Iterable[Pa
     """Write the page in one step: on failure an existing file is untouched. `path` may not be one of `inputs`."""
     plotly = (files("plotly") / "package_data" / "plotly.min.js").read_text(encoding="utf-8")
     with (
-        replacing(path, inputs=list(inputs)) as temp_path,
+        replacing(path, PAGE, inputs=list(inputs)) as temp_path,
         temp_path.open("w", encoding="utf-8", errors="replace") as out,
     ):
         out.write(

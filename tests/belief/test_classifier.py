@@ -99,12 +99,12 @@ def test_a_bad_score_is_refused(score):
         Classifier(0.9, 0.9).batch([0.5, score])
 
 
-def test_decide(cli):
-    result = cli("belief", "decide", 0.1, "5/8", 0.9, "--tp", 80, "--fp", 20, "--tn", 90, "--fn", 10, "--json")
+def test_decide(call):
+    result = call("belief", "decide", 0.1, "5/8", 0.9, "--tp", 80, "--fp", 20, "--tn", 90, "--fn", 10, "--json")
     lines = [json.loads(line) for line in result.stdout.splitlines()]
     assert [line["decision"] for line in lines] == ["no", "dont_know", "yes"]
     assert (lines[0]["mass"], lines[0]["yes"]) == ({"yes": 0.08, "no": 0.81, "both": 0.11}, [0.08, 0.19])
-    said = cli("belief", "decide", "--masses", 0.2, 0.6).stdout
+    said = call("belief", "decide", "--masses", 0.2, 0.6).stdout
     assert said == "no (belief and plausibility: yes [0.2, 0.4], no [0.6, 0.8])\n"
 
 
@@ -117,13 +117,13 @@ def test_decide(cli):
         (["--masses", 0.6, 0.6], "more than 1"),
     ],
 )
-def test_decide_refuses(cli, args, message):
-    result = cli("belief", "decide", *args)
+def test_decide_refuses(call, args, message):
+    result = call("belief", "decide", *args)
     assert (result.returncode, result.stdout) == (2, "") and message in result.stderr
 
 
-def test_explore_in_a_browser(cli, tmp_path, open_page):  # noqa: F811
-    assert cli("belief", "explore", "--score", 0.2, "--ppv", 0.8, "--npv", 0.9).returncode == 0
+def test_explore_in_a_browser(call, tmp_path, open_page):  # noqa: F811
+    assert call("belief", "explore", "--score", 0.2, "--ppv", 0.8, "--npv", 0.9).returncode == 0
     page = open_page(tmp_path / "belief.html")
     assert page.inner_text("#decision") == "No"
     assert [page.locator(f"#sweep .bar.{answer}").count() for answer in ("yes", "no", "dont_know")] == [19, 19, 83]

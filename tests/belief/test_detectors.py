@@ -164,17 +164,17 @@ def test_bad_settings(config, keys, message):
         load_setup(config(cam=keys))
 
 
-def test_check_takes_the_example_and_rejects_an_unreliable_detector(cli, config):
-    assert cli("check", Path(__file__).parents[2] / "config" / "detector.toml").returncode == 0
-    result = cli("check", config(cam="ppv = 0.9\nnpv = 0.4"))
+def test_check_takes_the_example_and_rejects_an_unreliable_detector(call, config):
+    assert call("check", Path(__file__).parents[2] / "config" / "detector.toml").returncode == 0
+    result = call("check", config(cam="ppv = 0.9\nnpv = 0.4"))
     assert result.returncode == 2 and "ever to say no" in result.stderr
 
 
-def replayed(cli, tmp_path, config_path, header, cells):
+def replayed(call, tmp_path, config_path, header, cells):
     """The changes of reason once under way, when each of `cells` is logged for two seconds."""
     rows = [f"{step / 20},2.0,{cells[step // 40]}" for step in range(40 * len(cells))]
     (tmp_path / "log.csv").write_text("\n".join([f"time_s,sonar,{header}", *rows]))
-    result = cli("replay", "log.csv", "--config", config_path, "--out", "out.jsonl")
+    result = call("replay", "log.csv", "--config", config_path, "--out", "out.jsonl")
     assert result.returncode == 0, result.stderr
     changes = []
     for decision in map(json.loads, (tmp_path / "out.jsonl").read_text().splitlines()):
@@ -183,8 +183,8 @@ def replayed(cli, tmp_path, config_path, header, cells):
     return [change for change in changes if change[1] != "shutdown"]
 
 
-def test_replay_reads_scores_from_a_column(cli, tmp_path, config):
-    changes = replayed(cli, tmp_path, config(cam=TRUSTED + 'column = "person"'), "person", [0.1, 0.9, 0.1, "", 0.1, 7])
+def test_replay_reads_scores_from_a_column(call, tmp_path, config):
+    changes = replayed(call, tmp_path, config(cam=TRUSTED + 'column = "person"'), "person", [0.1, 0.9, 0.1, "", 0.1, 7])
     assert changes == [
         (1, "clear"),
         (2, "detected"),
@@ -195,12 +195,12 @@ def test_replay_reads_scores_from_a_column(cli, tmp_path, config):
     ]
 
 
-def test_a_learned_detector(cli, tmp_path, config):
+def test_a_learned_detector(call, tmp_path, config):
     (tmp_path / "table.csv").write_text(TABLE)
-    assert cli("belief", "learn", "table.csv", "--target", "obstacle", "--out", "model.json").returncode == 0
+    assert call("belief", "learn", "table.csv", "--target", "obstacle", "--out", "model.json").returncode == 0
     path = config(feel='model = "model.json"')
     cells = ["no,tile", "yes,tile", "no,tile", "no,grass"]
-    assert replayed(cli, tmp_path, path, "bumper,floor", cells) == [
+    assert replayed(call, tmp_path, path, "bumper,floor", cells) == [
         (1, "clear"),
         (2, "detected"),
         (4, "clear"),
@@ -221,7 +221,7 @@ def test_a_learned_detector(cli, tmp_path, config):
     assert "grass" in detectors.why("feel")
 
 
-def test_scores_are_recorded_replayed_and_reported(cli, tmp_path, config, open_page):  # noqa: F811
+def test_scores_are_recorded_replayed_and_reported(call, tmp_path, config, open_page):  # noqa: F811
     pipeline, live = Pipeline.from_file(config(cam=TRUSTED)), []
     recorder = Recorder(Record(folder="runs"), pipeline, tmp_path)
     for step in range(120):
@@ -233,7 +233,7 @@ def test_scores_are_recorded_replayed_and_reported(cli, tmp_path, config, open_p
     assert {decision.reason for decision in live} >= {"clear", "detected", "sensor_fault"}
 
     (recording,) = (tmp_path / "runs").glob("*.mcap")
-    result = cli("replay", recording, "--out", "out.jsonl", "--report", "report.html")
+    result = call("replay", recording, "--out", "out.jsonl", "--report", "report.html")
     assert result.returncode == 0, result.stderr
     assert (tmp_path / "out.jsonl").read_bytes().splitlines() == list(map(msgspec.json.encode, live))
     page = open_page(tmp_path / "report.html")

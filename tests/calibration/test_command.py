@@ -34,11 +34,11 @@ def save(path, log, header="time_s,sonar,tape", scale=1.0):
     np.savetxt(path, np.column_stack(columns), fmt="%.4f", delimiter=",", header=header, comments="")
 
 
-def test_one_factory_per_log_with_a_report_and_then_a_replay(cli, tmp_path, open_page):  # noqa: F811
+def test_one_factory_per_log_with_a_report_and_then_a_replay(call, tmp_path, open_page):  # noqa: F811
     save(tmp_path / "lab.csv", drive(PRESETS["good"], 2000))
     save(tmp_path / "<b>yard.csv", drive(PRESETS["poor"], 2000), "time_s,Sonar (cm),tape", 100)
     options = ["--column", "sonar", "--truth", "tape", "--out", "model.toml", "--report", "fit.html"]
-    result = cli("calibrate", "lab.csv", "<b>yard.csv", *options)
+    result = call("calibrate", "lab.csv", "<b>yard.csv", *options)
     assert result.returncode == 0, result.stderr
     assert result.stdout.count("fits") == 2 and "Next:" in result.stdout
     lab, yard = load_model("model.toml", tmp_path).factories.values()
@@ -49,15 +49,15 @@ def test_one_factory_per_log_with_a_report_and_then_a_replay(cli, tmp_path, open
     page.wait_for_function("document.querySelectorAll('.figure .point').length > 1000")
 
     (tmp_path / "robot.toml").write_text(SETTINGS)
-    assert cli("replay", "lab.csv", "--config", "robot.toml", "--out", "out.jsonl").returncode == 0
+    assert call("replay", "lab.csv", "--config", "robot.toml", "--out", "out.jsonl").returncode == 0
     assert {json.loads(line)["go"] for line in (tmp_path / "out.jsonl").read_text().splitlines()} == {True, False}
 
 
-def test_taped_files_are_grouped_by_folder_or_by_name(cli, tmp_path):
+def test_taped_files_are_grouped_by_folder_or_by_name(call, tmp_path):
     for log, name in zip(taped(PRESETS["good"], [0.5, 1.5, math.inf]), ["0-5", "wall_150cm", "open"], strict=True):
         save(tmp_path / "shed" / f"{name}.csv", log, "time_s,distance_mm", 1000)
     save(tmp_path / "x.csv", taped(PRESETS["good"], [2.0], 40)[0], "time_s,distance_m")
-    result = cli("calibrate", "shed", "sun=x.csv@200cm", "--truth-from-names", "--out", "model.toml", "--json")
+    result = call("calibrate", "shed", "sun=x.csv@200cm", "--truth-from-names", "--out", "model.toml", "--json")
     answer = json.loads(result.stdout)
     assert list(answer["model"]["factories"]) == ["shed", "sun", "sun-at-best", "sun-at-worst"]
     assert answer["held_out"]["shed"]["rows"] == 300 and answer["held_out"]["shed"]["fits"]
@@ -103,16 +103,16 @@ def test_logs_that_share_a_name_stay_apart_and_odd_names_are_files(tmp_path, mon
         (["--port", "gone", "--protocol", "tf_lunar"], "did you mean 'tf_luna'"),
     ],
 )
-def test_bad_input_names_its_cause_and_leaves_the_model(cli, tmp_path, arguments, cause):
+def test_bad_input_names_its_cause_and_leaves_the_model(call, tmp_path, arguments, cause):
     save(tmp_path / "log.csv", drive(PRESETS["good"], 300))
-    (tmp_path / "model.toml").write_text("earlier")
-    result = cli("calibrate", *arguments, "--out", "model.toml")
+    (tmp_path / "model.toml").write_text("[factories.earlier]")
+    result = call("calibrate", *arguments, "--out", "model.toml")
     assert result.returncode == 2 and cause in result.stderr, result.stderr
-    assert (tmp_path / "model.toml").read_text() == "earlier"
+    assert (tmp_path / "model.toml").read_text() == "[factories.earlier]"
     assert sorted(path.name for path in tmp_path.iterdir()) == ["log.csv", "model.toml"]
 
 
-def test_the_nodes_own_recording_at_a_taped_distance(cli, tmp_path):
+def test_the_nodes_own_recording_at_a_taped_distance(call, tmp_path):
     pipeline = Robot(load_model("generic")).pipeline
     recorder = Recorder(Record(folder="runs"), pipeline, tmp_path)
     log = taped(replace(PRESETS["good"], bias_m=0.02), [1.5], 600)[0]
@@ -120,11 +120,12 @@ def test_the_nodes_own_recording_at_a_taped_distance(cli, tmp_path):
         event = Event(time_s, "reading", "s", reading_m)
         recorder.write(event, pipeline.apply(event))
     recorder.close()
-    result = cli("calibrate", "bench=runs@1.5", "--out", "model.toml")
+    result = call("calibrate", "bench=runs@1.5", "--out", "model.toml")
     assert "600 readings at 1.5 m" in result.stderr
     assert load_model("model.toml", tmp_path).factories["bench"].bias_m[1] == pytest.approx(0.02, abs=0.002)
 
 
+@pytest.mark.slow
 def test_guided_mode_on_a_pseudo_terminal(tmp_path):
     ours, theirs = os.openpty()
     os.set_blocking(ours, False)
@@ -187,14 +188,14 @@ def test_a_model_file_of_format_1_still_opens():
     assert Robot(model).goes(steady(2.0, 20))[-1]
 
 
-def test_models_lists_and_prints(cli, tmp_path):
-    assert [line.split()[0] for line in cli("models").stdout.splitlines()[1:]] == built_in_models()
-    (tmp_path / "copy.toml").write_text(cli("models", "tf_luna").stdout)
+def test_models_lists_and_prints(call, tmp_path):
+    assert [line.split()[0] for line in call("models").stdout.splitlines()[1:]] == built_in_models()
+    (tmp_path / "copy.toml").write_text(call("models", "tf_luna").stdout)
     assert load_model("copy.toml", tmp_path) == load_model("tf_luna")
-    assert "did you mean 'tf_luna'" in cli("models", "tfluna").stderr
+    assert "did you mean 'tf_luna'" in call("models", "tfluna").stderr
 
 
-def test_a_calibrated_sonar_stops_falsely_far_less_and_still_stops(cli, tmp_path):
+def test_a_calibrated_sonar_stops_falsely_far_less_and_still_stops(call, tmp_path):
     def sonar(truths_m, seed):
         """Reads 2 cm short. Ghosts rise to 40% at 3 m, and a quarter of them are 1 cm."""
         rng, size = np.random.default_rng(seed), len(truths_m)
@@ -205,20 +206,22 @@ def test_a_calibrated_sonar_stops_falsely_far_less_and_still_stops(cli, tmp_path
 
     save(tmp_path / "lab.csv", sonar(np.repeat([0.3, 0.5, 1, 2, 3], 400), 1), "time_s,sonar_cm,tape", 100)
     save(tmp_path / "run.csv", sonar(np.tile(np.repeat([1, 2, 3, 0.35], [200, 200, 200, 20]), 10), 2))
-    assert cli("calibrate", "lab.csv", "--column", "sonar", "--truth", "tape", "--out", "model.toml").returncode == 0
+    assert call("calibrate", "lab.csv", "--column", "sonar", "--truth", "tape", "--out", "model.toml").returncode == 0
     (tmp_path / "robot.toml").write_text(SETTINGS)
     replay = "replay", "run.csv", "--config", "robot.toml", "--truth", "tape", "--json"
-    results = cli(*replay), cli(*replay, "--model", "generic")
+    results = call(*replay), call(*replay, "--model", "generic")
     ours, generic = (json.loads(result.stdout)["zones"]["front"]["scores"] for result in results)
     assert ours["false_stops"] * 3 < generic["false_stops"]
     assert ours["hazards"] == 10 and ours["blind_ms_per_hazard"] <= 150
 
 
-def test_logs_of_one_distance_each(cli, tmp_path):
+def test_logs_of_one_distance_each(call, tmp_path):
     for name, log in zip("abc", taped(PRESETS["good"], [0.5, 2.0, math.inf], 600), strict=True):
         slow = Log(10 * log.time_s, log.reading_m, np.full(600, log.truth_m))
         save(tmp_path / f"{name}.csv", slow)
-    result = cli("calibrate", "a.csv", "b.csv", "c.csv", "--column", "sonar", "--truth", "tape", "--out", "m", "--json")
+    result = call(
+        "calibrate", "a.csv", "b.csv", "c.csv", "--column", "sonar", "--truth", "tape", "--out", "m", "--json"
+    )
     answer = json.loads(result.stdout)
     assert list(answer["model"]["factories"]) == ["a", "b"] and "joins a" in result.stderr
     assert "period_s = 0.5" in answer["advice"][0] and "one name for all" in answer["advice"][1]

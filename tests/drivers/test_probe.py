@@ -100,7 +100,7 @@ def test_a_slow_sketch_gets_a_timeout_that_it_can_meet(plug, probe):
         (b"\x80\x00\xf8", ["--baud", "9600"], "fit no known protocol: 80 00 f8"),
     ],
 )
-def test_never_guesses(plug, probe, data, args, message):
+def test_never_guesses(flags, plug, probe, data, args, message):
     plug.stream(data)
     with pytest.raises(InputError, match=message):
         probe(*args)

@@ -26,43 +26,43 @@ def lines_of(result):
     return [json.loads(line) for line in result.stdout.splitlines()]
 
 
-def test_json_has_a_line_for_each_sequence_so_far(cli, tmp_path):
+def test_json_has_a_line_for_each_sequence_so_far(call, tmp_path):
     (tmp_path / "coins.toml").write_text(COINS)
-    first, second = lines_of(cli("evidence", "coins.toml", "heads", "tails", "--combination", "per-toss", "--json"))
+    first, second = lines_of(call("evidence", "coins.toml", "heads", "tails", "--combination", "per-toss", "--json"))
     assert first["posterior"] == {"A": pytest.approx([1 / 67, 2 / 101]), "B": pytest.approx([99 / 101, 66 / 67])}
     assert second["weight"] == {"A": pytest.approx([0, 1 / 2]), "B": pytest.approx([1 / 2, 1])}
 
 
-def test_exact_text_from_a_shipped_space(cli):
-    assert cli("evidence", "coins", "heads", "--exact").stdout == (
+def test_exact_text_from_a_shipped_space(call):
+    assert call("evidence", "coins", "heads", "--exact").stdout == (
         "1 heads: posterior A [1/67, 2/101], B [99/101, 66/67]; weight A [3/5, 2/3], B [1/3, 2/5]\n"
     )
-    assert lines_of(cli("evidence", "robot", 2, "--exact", "--json"))[0]["weight"]["close"] == ["1", "1"]
+    assert lines_of(call("evidence", "robot", 2, "--exact", "--json"))[0]["weight"]["close"] == ["1", "1"]
 
 
-def test_standard_input_as_people_type_it(cli):
+def test_standard_input_as_people_type_it(call):
     typed = '\ufeffHeads, "tails";heads\r\n\r\n  HEADS\theads tails'
     clean = ["heads", "tails", "heads", "heads", "heads", "tails"]
-    assert lines_of(cli("evidence", "coins", "--json", input=typed)) == lines_of(
-        cli("evidence", "coins", "--json", *clean)
+    assert lines_of(call("evidence", "coins", "--json", input=typed)) == lines_of(
+        call("evidence", "coins", "--json", *clean)
     )
 
 
-def test_numbers_as_observations_and_awkward_names(cli, tmp_path):
+def test_numbers_as_observations_and_awkward_names(call, tmp_path):
     (tmp_path / "space.toml").write_text(
         """hypotheses = ['5% "wet"', "dry"]\nobservations = [-1, 0.5]
         prior = {'5% "wet"' = 0.5, dry = 0.5}\nsets = {'5% "wet"' = [[0.75, 0.25]], dry = [[0.25, 0.75]]}"""
     )
-    first, second = lines_of(cli("evidence", "space.toml", "-1", "0.50", "--json"))
+    first, second = lines_of(call("evidence", "space.toml", "-1", "0.50", "--json"))
     assert (first["observation"], first["posterior"]['5% "wet"']) == ("-1", pytest.approx([0.75, 0.75]))
     assert (second["observation"], second["weight"]["dry"]) == ("0.5", pytest.approx([0.5, 0.5]))
 
 
-def test_a_long_pipe_agrees_with_its_last_line(cli):
+def test_a_long_pipe_agrees_with_its_last_line(call):
     typed = "heads\nheads\ntails\n" * 10_000
-    lines = lines_of(cli("evidence", "correlated-coins", "--json", input=typed))
+    lines = lines_of(call("evidence", "correlated-coins", "--json", input=typed))
     assert [line["n"] for line in lines] == list(range(1, 30_001))
-    assert lines_of(cli("evidence", "correlated-coins", "-", "--json", "--last", input=typed)) == lines[-1:]
+    assert lines_of(call("evidence", "correlated-coins", "-", "--json", "--last", input=typed)) == lines[-1:]
 
 
 def test_a_live_pipe_is_answered_line_by_line():
@@ -88,9 +88,9 @@ def test_a_live_pipe_is_answered_line_by_line():
         (["coins", "--exact", *["heads"] * 1001], 0, "up to 1,000 observations"),
     ],
 )
-def test_refusals(cli, tmp_path, args, printed, message):
+def test_refusals(call, tmp_path, args, printed, message):
     (tmp_path / "tangled.toml").write_text(TANGLED)
-    result = cli("evidence", *args, input="")
+    result = call("evidence", *args, input="")
     assert (result.returncode, len(result.stdout.splitlines())) == (2, printed)
     assert message in result.stderr
 

@@ -175,9 +175,9 @@ def test_in_a_pipeline_whose_setup_went_through_json():
     assert "signals" in explain(stop, setup)
 
 
-def test_in_a_replay(cli, tmp_path):
+def test_in_a_replay(call, tmp_path):
     shutil.copytree(EXAMPLE, tmp_path, dirs_exist_ok=True)
-    assert cli("replay", "simulated-drive.csv", "--config", "robot.toml", "--out", "out.jsonl").returncode == 0
+    assert call("replay", "simulated-drive.csv", "--config", "robot.toml", "--out", "out.jsonl").returncode == 0
     decisions = [json.loads(line) for line in (tmp_path / "out.jsonl").read_text().splitlines()]
     reasons = [
         {each["reason"] for each in decisions if second + 0.5 <= each["time_s"] < second + 0.99} for second in range(4)

@@ -99,7 +99,7 @@ def test_declared_values_widen_an_empty_cell(saved):
     ],
     ids=lambda each: str(each)[:20],
 )
-def test_bad_tables_name_the_cause(saved, text, options, message):
+def test_bad_tables_name_the_cause(flags, saved, text, options, message):
     with pytest.raises(InputError, match=rf"table\.csv.*{message}"):
         load_table(saved(text), ["obstacle"], **options)
 
@@ -125,39 +125,39 @@ def test_damaged_models_are_refused(saved, change, message):
         load_model(saved(json.dumps(json.loads(SAMPLE.read_text()) | change), "model.json"))
 
 
-def test_learn_then_query(cli, saved):
+def test_learn_then_query(call, saved):
     saved(FORTY_SIXTY)
-    learned = cli("belief", "learn", "table.csv", "--target", "Z", "--out", "model", "--rule", "cover", "--json")
+    learned = call("belief", "learn", "table.csv", "--target", "Z", "--out", "model", "--rule", "cover", "--json")
     summary = json.loads(learned.stdout)
     assert (summary["quality"], summary["gap"], summary["excess"]) == approx((0.7, 0, 0.6))
     assert "can claim more" in learned.stderr
 
-    answer = json.loads(cli("belief", "query", "model", "X=x1", "--table", "table.csv", "--json").stdout)
+    answer = json.loads(call("belief", "query", "model", "X=x1", "--table", "table.csv", "--json").stdout)
     assert (answer["belief"], answer["excess"]) == ({"z1": 1, "z2": 0}, approx(0.6))
-    reference = json.loads(cli("belief", "query", "table.csv", "--target", "z", "x=x1", "--json").stdout)
+    reference = json.loads(call("belief", "query", "table.csv", "--target", "z", "x=x1", "--json").stdout)
     assert reference["belief"] == reference["plausibility"] == {"z1": 0.4, "z2": 0.6}
     assert reference["named_belief"] == {"z1": 1, "z2": 0}
 
 
-def test_the_refusal_of_a_reverse_query_has_a_command_that_works(cli, saved):
+def test_the_refusal_of_a_reverse_query_has_a_command_that_works(call, saved):
     saved("x,z,n\nx1,z1,40\nx1|x2,z2,60\n", "my table.csv")
-    assert cli("belief", "learn", "my table.csv", "--target", "z", "--weight", "n", "--out", "m.json").returncode == 0
-    refused = cli("belief", "query", "m.json", "--target", "x", "z=z1")
+    assert call("belief", "learn", "my table.csv", "--target", "z", "--weight", "n", "--out", "m.json").returncode == 0
+    refused = call("belief", "query", "m.json", "--target", "x", "z=z1")
     assert (refused.returncode, refused.stdout) == (2, "")
-    assert cli(*shlex.split(refused.stderr.splitlines()[-1])[1:]).returncode == 0
-    answer = json.loads(cli("belief", "query", "x.model.json", "z=z1", "--json").stdout)
+    assert call(*shlex.split(refused.stderr.splitlines()[-1])[1:]).returncode == 0
+    answer = json.loads(call("belief", "query", "x.model.json", "z=z1", "--json").stdout)
     assert (answer["belief"]["x1"], answer["support"]) == (1, 40)
 
 
-def test_evidence_that_no_row_allows_is_dont_know(cli, saved):
+def test_evidence_that_no_row_allows_is_dont_know(call, saved):
     saved("a,b,obstacle\nx,x,no\ny,y,yes\n")
-    lines = cli("belief", "query", "table.csv", "--target", "obstacle", "a=x", "b=y").stdout.splitlines()
+    lines = call("belief", "query", "table.csv", "--target", "obstacle", "a=x", "b=y").stdout.splitlines()
     assert [line.split() for line in lines[1:3]] == [["no", "0.0000", "1.0000"], ["yes", "0.0000", "1.0000"]]
     assert lines[3] == "no row allows a=x b=y: don't know"
 
 
 @pytest.mark.parametrize("words", [("--target", "nope", "--out", "old.json"), ("--target", "z", "--out", "table.csv")])
-def test_a_failed_learn_leaves_files_alone(cli, saved, words):
+def test_a_failed_learn_leaves_files_alone(call, saved, words):
     table, old = saved(FORTY_SIXTY), saved("old", "old.json")
-    assert cli("belief", "learn", "table.csv", *words).returncode == 2
+    assert call("belief", "learn", "table.csv", *words).returncode == 2
     assert (table.read_text(), old.read_text()) == (FORTY_SIXTY, "old")

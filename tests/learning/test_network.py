@@ -9,9 +9,10 @@ from pytest import approx
 
 from fusion_node.belief.learning import reasoner as reasoning
 from fusion_node.belief.learning.audit import audit
+from fusion_node.belief.learning.model import encode_model
 from fusion_node.belief.learning.network import Network
 from fusion_node.belief.learning.polytree import Polytree
-from fusion_node.belief.learning.reasoner import DirectionError, Reasoner
+from fusion_node.belief.learning.reasoner import Reasoner
 from fusion_node.belief.learning.table import Table
 from fusion_node.support.errors import InputError
 from tests.learning import brute
@@ -102,10 +103,11 @@ def test_models_are_cached_by_target_and_observed_set():
     assert network.toward("y", "x").observed == ("x",)
 
 
-def test_evidence_on_a_hidden_variable_is_refused_with_the_command_for_it():
+def test_evidence_on_a_hidden_variable_is_refused_with_the_command_for_it(call, tmp_path):
     model = Network(Table.from_rows("xyz", ["000", "111"]), CHAIN, rule="safe").toward("z", "x")
-    with pytest.raises(DirectionError, match="--target z --observe y --edge x:y --edge y:z --rule safe"):
-        Reasoner(model).mass("z", {"y": "1"})
+    (tmp_path / "m.json").write_bytes(encode_model(model))
+    command = "belief learn TABLE --target z --observe y --edge x:y --edge y:z --rule safe"
+    assert command in call("belief", "query", "m.json", "y=1").stderr
 
 
 @pytest.mark.parametrize(

@@ -95,7 +95,7 @@ def test_the_reverse_direction_would_overclaim_and_is_refused():
     model = learn(AND, "z", rule="cover")
     assert tf(AND.mass("x", {"z": "t"})) == approx((2 / 5, 0, 3 / 5))
     assert brute.marginal(brute.model_joint(model), "x", {"z": {"t"}}) == approx({frozenset("t"): 1})
-    with pytest.raises(DirectionError, match="belief learn TABLE --target x --observe z --rule cover"):
+    with pytest.raises(DirectionError, match="from x, y to z, and in no other direction"):
         Reasoner(model).mass("x", {"z": "t"})
 
 

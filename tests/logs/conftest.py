@@ -23,7 +23,7 @@ def config(tmp_path):
 
 
 @pytest.fixture
-def read(tmp_path):
+def read(flags, tmp_path):
     """Read text, bytes or a path, and give (time_s, name, value) for each reading, speed, score and truth."""
 
     def run(content, more="", **options):

@@ -112,11 +112,11 @@ def test_missing_topics_are_named(read, bag):
     assert "'camera' is stale" in read.log.warnings[0] and "top speed" in read.log.warnings[1]
 
 
-def test_calibrate_reads_a_bag(cli, bag):
+def test_calibrate_reads_a_bag(call, bag):
     truths_m = np.repeat([0.6, 1.2, 2.4], 200)
     readings_m = truths_m + np.random.default_rng(0).normal(0.04, 0.01, 600)
     path = bag({"/tape": [("Float64", truth_m) for truth_m in truths_m], "/sonar": list(readings_m)})
-    result = cli("calibrate", path, "--column", "/sonar", "--truth", "/tape", "--out", "model.toml", "--json")
+    result = call("calibrate", path, "--column", "/sonar", "--truth", "/tape", "--out", "model.toml", "--json")
     model = json.loads(result.stdout)["model"]
     assert model["period_s"] == 0.125
     assert model["factories"]["run"]["bias_m"][1:4] == pytest.approx([0.04] * 3, abs=0.005)

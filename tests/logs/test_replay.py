@@ -26,11 +26,11 @@ def write_log(path, values, title="sonar"):
     return path
 
 
-def test_the_sample_gives_the_pipelines_decisions_every_time(cli, tmp_path):
-    summary = json.loads(cli("replay", *SAMPLE, "--out", "out.jsonl", "--json").stdout)
+def test_the_sample_gives_the_pipelines_decisions_every_time(call, tmp_path):
+    summary = json.loads(call("replay", *SAMPLE, "--out", "out.jsonl", "--json").stdout)
     setup = load_setup(SAMPLE[2])
     expected = msgspec.json.Encoder().encode_lines(Pipeline(setup).play(read_log(SAMPLE[0], setup).events())).decode()
-    piped = cli("replay", *SAMPLE, "--out", "-")
+    piped = call("replay", *SAMPLE, "--out", "-")
     assert (tmp_path / "out.jsonl").read_text() == piped.stdout == expected
     assert "3 stops" in piped.stderr and "blind time" in piped.stderr
 
@@ -62,22 +62,22 @@ def test_only_the_longest_stops_are_listed(config, tmp_path):
     assert [stop.duration_s for stop in zone.longest_stops] == pytest.approx([2, 1.5], abs=0.3)
 
 
-def test_csv_keeps_text_as_text(cli, tmp_path):
+def test_csv_keeps_text_as_text(call, tmp_path):
     (tmp_path / "robot.toml").write_text('[zones.front]\nstop_m = 0.5\n[sensors."=1+1"]\nzone = "front"\ncolumn = "x"')
-    cli("replay", write_log(tmp_path / "log.csv", [0.3] * 10, "x"), "--config", "robot.toml", "--out", "out.csv")
+    call("replay", write_log(tmp_path / "log.csv", [0.3] * 10, "x"), "--config", "robot.toml", "--out", "out.csv")
     rows = list(csv.DictReader((tmp_path / "out.csv").read_text().splitlines()))
     assert (len(rows), rows[-1]["go"], rows[-1]["reason"], rows[-1]["sensor"]) == (10, "0", "blocked", "'=1+1")
 
 
-def test_failure_loses_nothing(cli, config, tmp_path):
+def test_failure_loses_nothing(call, config, tmp_path):
     log, out = write_log(tmp_path / "log.csv", [2] * 3000), tmp_path / "out.jsonl"
     before = log.read_text() + "1,2\n"
     log.write_text(before)
-    out.write_text("earlier")
-    result = cli("replay", log, "--config", config(), "--out", out)
+    out.write_text('{"go":true}')
+    result = call("replay", log, "--config", config(), "--out", out)
     assert result.returncode == 2 and "line 3002: time runs backwards" in result.stderr
-    assert "is an input" in cli("replay", log, "--config", config(), "--out", log).stderr
-    assert (out.read_text(), log.read_text()) == ("earlier", before)
+    assert "is an input" in call("replay", log, "--config", config(), "--out", log).stderr
+    assert (out.read_text(), log.read_text()) == ('{"go":true}', before)
 
 
 def test_several_logs_without_settings(cli, tmp_path):
@@ -92,8 +92,8 @@ def test_a_pipe(cli, tmp_path):
     assert "40 readings" in cli("replay", "/dev/stdin", "--stop-m", 1, input=text).stdout
 
 
-def test_report_and_comparison(cli, tmp_path):
-    result = cli("replay", *SAMPLE, "--report", "run.html", "--compare")
+def test_report_and_comparison(call, tmp_path):
+    result = call("replay", *SAMPLE, "--report", "run.html", "--compare")
     assert result.returncode == 0 and "threshold" in result.stdout.lower()
     assert "simulated.csv" in (tmp_path / "run.html").read_text()
 
@@ -123,13 +123,13 @@ def recording(config, tmp_path):
     return lines.decode()
 
 
-def test_a_recording_needs_no_settings(cli, recording):
-    result = cli("replay", "recordings", "--out", "-")
+def test_a_recording_needs_no_settings(call, recording):
+    result = call("replay", "recordings", "--out", "-")
     assert result.stdout == recording and "exactly as recorded" in result.stderr
-    assert "recorded GO, now STOP" in cli("replay", "recordings", "--stop-m", 1).stdout
+    assert "recorded GO, now STOP" in call("replay", "recordings", "--stop-m", 1).stdout
 
 
-def test_publishing_is_paced_and_never_under_the_nodes_name(cli, recording, tmp_path):
+def test_publishing_is_paced_and_never_under_the_nodes_name(call, recording, tmp_path):
     heard, subscribed = [], []
     with Mosquitto(tmp_path) as broker:
         client = paho.Client(paho.CallbackAPIVersion.VERSION2)
@@ -139,18 +139,18 @@ def test_publishing_is_paced_and_never_under_the_nodes_name(cli, recording, tmp_
         client.subscribe("#")
         client.loop_start()
         wait_for(lambda: subscribed)
-        assert cli("replay", "recordings", "--publish", "--speed", 2, "--url", broker.url).returncode == 0
+        assert call("replay", "recordings", "--publish", "--speed", 2, "--url", broker.url).returncode == 0
         wait_for(lambda: len(heard) >= 40)
         client.disconnect()
         client.loop_stop()
     assert {message.topic for _, message in heard} == {"fusion/robot~replay/front/decision"}
     assert [message.payload.decode() for _, message in heard] == recording.replace("live1", "replay").splitlines()
     assert heard[-1][0] - heard[0][0] > 0.6  # 1.95 s at twice the speed, less any delay to the first message
-    assert "no connection" in cli("replay", "recordings", "--publish", "--url", broker.url).stderr
+    assert "no connection" in call("replay", "recordings", "--publish", "--url", broker.url).stderr
 
 
-def test_publishing_starts_a_broker_if_there_is_none(cli, config):
-    result = cli("replay", SAMPLE[0], "--config", config("[mqtt]\nembedded_port = 0"), "--publish", "--speed", "inf")
+def test_publishing_starts_a_broker_if_there_is_none(call, config):
+    result = call("replay", SAMPLE[0], "--config", config("[mqtt]\nembedded_port = 0"), "--publish", "--speed", "inf")
     assert result.returncode == 0 and "at mqtt://127.0.0.1:" in result.stderr and "3 stops" in result.stdout
 
 
@@ -173,14 +173,15 @@ def test_a_long_blind_stop_names_the_ways_out(tmp_path, config):
     assert "start_open" in "".join(outcome.lines())
 
 
-def test_a_dask_cluster_gives_the_summaries_of_one_process(cli, tmp_path, config):
+@pytest.mark.slow
+def test_a_dask_cluster_gives_the_summaries_of_one_process(call, tmp_path, config):
     distributed = pytest.importorskip("distributed")
     write_log(tmp_path / "a.csv", [2] * 40 + [0.3] * 20)
     write_log(tmp_path / "b.csv", [2] * 30)
     command = "replay", "a.csv", "b.csv", "--config", config().name, "--json"
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
     with distributed.LocalCluster(n_workers=1, threads_per_worker=1, scheduler_port=0, **loopback) as cluster:
-        results = cli(*command, "--workers", 1), cli(*command, "--scheduler", cluster.scheduler_address)
+        results = call(*command, "--workers", 1), call(*command, "--scheduler", cluster.scheduler_address)
     alone, spread = ([json.loads(line)["zones"] for line in result.stdout.splitlines()] for result in results)
     assert alone == spread and [zones["front"]["decisions"] for zones in alone] == [60, 30]
 

@@ -170,7 +170,7 @@ def _is_no_observation(row: list[str], header: list[str], alone: bool) -> bool:
     if row[0].startswith("<badly quoted"):
         raise InputError(row[0].strip("<>"))
     # The header comes again where two logs were joined, and Markdown rules a line under it.
-    return row == header or (option("_") in row[len(row) // 2] and not "".join(row).strip("-: "))
+    return row == header or ("---" in row[len(row) // 2] and not "".join(row).strip("-: "))
 
 
 def _weight(source: tables.Table, text: str) -> float:
