@@ -19,7 +19,7 @@ from fusion_node.logs.summary import RunSummary, Summary
 from fusion_node.loop import Loop
 from fusion_node.messages import Decision
 from fusion_node.settings import Setup, load_model, load_setup, resolve
-from fusion_node.support.errors import InputError, unknown
+from fusion_node.support.errors import InputError, option, unknown
 
 if TYPE_CHECKING:
     from fusion_node.analysis.compare import Comparison
@@ -77,7 +77,10 @@ class Replay:
             raise InputError(f"{job.path}: a recording describes itself, so it takes no options for reading a log")
         if not (self.runs or self._given):
             if job.stop_m is None:
-                raise InputError(f"{job.path}: give --config with your settings, or just a distance: --stop-m 0.5")
+                raise InputError(
+                    f"{job.path}: give {option('config')} with your settings, "
+                    f"or just a distance: {option('stop_m', 0.5)}"
+                )
             self._given = resolve(lone_sensor(_checked(job.stop_m), job.model, job.options.protocol))
         self.setup = self._overridden(self._given or self.runs[0].setup)
 
@@ -101,7 +104,7 @@ class Replay:
             return setup
         if job.combination is not None:
             if job.combination not in COMBINATIONS:
-                raise InputError(f"--combination: {unknown('combination', job.combination, COMBINATIONS)}")
+                raise InputError(f"{option('combination')}: {unknown('combination', job.combination, COMBINATIONS)}")
             settings = replace(settings, node=replace(settings.node, combination=job.combination))
         if job.stop_m is not None:
             zones = {name: replace(zone, stop_m=_checked(job.stop_m)) for name, zone in settings.zones.items()}
@@ -203,5 +206,5 @@ def outcomes_of(job: Job) -> list[Outcome] | str:
 
 def _checked(stop_m: float) -> float:
     if not 0 < stop_m <= 1000:
-        raise InputError(f"--stop-m: {stop_m:g} is not a distance above 0 and up to 1000 m")
+        raise InputError(f"{option('stop_m')}: {stop_m:g} is not a distance above 0 and up to 1000 m")
     return stop_m

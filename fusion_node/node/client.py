@@ -110,7 +110,7 @@ def as_settings(broker: Mqtt | str | None, **options: Any) -> Mqtt:
 
 
 def with_url(mqtt: Mqtt, url: str | None) -> Mqtt:
-    """The same settings for the broker that `--url` names, if it names one."""
+    """The same settings for the broker that `url` names, if it names one."""
     return as_settings(url, **{key: value for key, value in asdict(mqtt).items() if key != "url"}) if url else mqtt
 
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from fusion_node.settings import Settings
 from fusion_node.simulation.plan import Plan, settings_toml
-from fusion_node.support.errors import InputError, unknown
+from fusion_node.support.errors import InputError, option, unknown
 from fusion_simulators.emulator import Port, PseudoTerminal, SerialPort
 
 EXIT_WITHIN_S = 5.0
@@ -21,14 +21,16 @@ def places_of(plan: Plan, links: Path | None, devices: Mapping[str, str]) -> dic
     """Each sensor's port: its device, or a link in `links`. Sensors that share a port still do."""
     for name in devices:
         if name not in plan.scenario.sensors:
-            raise InputError(f"--port: {unknown('sensor', name, plan.scenario.sensors)}")
+            raise InputError(f"{option('ports')}: {unknown('sensor', name, plan.scenario.sensors)}")
     ports = {name: sensor.port for name, sensor in plan.settings.sensors.items()}
     places = {}
     for name, port in ports.items():
         shared = [other for other in ports if ports[other] == port] if port and "sim://" not in port else [name]
         device = next((devices[each] for each in (name, *shared) if each in devices), None)
         if device is None and links is None:
-            raise InputError(f"sensor {name!r} has no port: add --port {name}=DEVICE, or --links FOLDER")
+            raise InputError(
+                f"sensor {name!r} has no port: add {option('ports', name + '=DEVICE')}, or {option('links', 'FOLDER')}"
+            )
         places[name] = device or str((links or Path()).absolute() / quote(shared[0], safe=""))
     return places
 
@@ -45,7 +47,7 @@ def open_ports(plan: Plan, places: Mapping[str, str], devices: Mapping[str, str]
                         ports[place] = SerialPort(place, sensor.baud or plan.scenario.codec(name).baud)
                     except (OSError, ValueError) as error:
                         raise InputError(
-                            f"--port {name}={place}: {getattr(error, 'strerror', None) or error}"
+                            f"{option('ports')} {name}={place}: {getattr(error, 'strerror', None) or error}"
                         ) from None
                 else:
                     Path(place).parent.mkdir(parents=True, exist_ok=True)

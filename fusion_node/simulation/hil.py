@@ -26,7 +26,7 @@ from fusion_node.simulation.bench import node_process, open_ports, places_of, wi
 from fusion_node.simulation.judge import Check, Judge, Outcome
 from fusion_node.simulation.plan import Plan
 from fusion_node.simulation.results import Result
-from fusion_node.support.errors import InputError
+from fusion_node.support.errors import InputError, option
 from fusion_simulators.emulator import Emulator, Player
 from fusion_simulators.scenario import Scenario
 from fusion_simulators.simulation import Simulation
@@ -146,7 +146,10 @@ async def run_hil(
     """With `links` or `devices` the node is somebody else's to start; without, it is ours, on a broker of its own."""
     devices, own = devices or {}, not (links or devices)
     if own and (url or name):
-        raise InputError("--url and --name are for a node that you start: say where it reads, with --links or --port")
+        raise InputError(
+            f"{option('url')} and {option('name')} are for a node that you start: "
+            f"say where it reads, with {option('links')} or {option('ports')}"
+        )
     async with contextlib.AsyncExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="fusion-hil-")))
         places = places_of(plan, folder / "ports" if own else links, devices)

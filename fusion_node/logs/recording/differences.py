@@ -6,6 +6,7 @@ import msgspec
 
 from fusion_node.logs.recording.reader import Run, Step
 from fusion_node.messages import Decision
+from fusion_node.support.errors import option
 
 MAX_LINES = 200
 TIMER_S = 0.05  # how late a live timer may fire
@@ -74,7 +75,7 @@ class Differences:
         lines = [f"Decisions differ from the recording. {'; '.join(counts)}."]
         lines += [each.line() for each in self.stretches if id(each) in shown]
         if hidden := len(self.stretches) - len(shown):
-            lines.append(f"... and {hidden:,} shorter stretches; --json lists them all")
+            lines.append(f"... and {hidden:,} shorter stretches; {option('json')} lists them all")
         return lines
 
     def _compare(self, run: Run, step: Step, zone: str, time_s: float) -> None:

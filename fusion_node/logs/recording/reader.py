@@ -20,7 +20,7 @@ from fusion_node.logs.recording.layout import FORMAT, GROUPS, LIBRARY, STATE, Ga
 from fusion_node.loop import Loop
 from fusion_node.messages import Decision
 from fusion_node.settings.setup import Setup
-from fusion_node.support.errors import InputError
+from fusion_node.support.errors import InputError, option
 
 if TYPE_CHECKING:
     from fusion_node.core.pipeline import Pipeline
@@ -66,7 +66,9 @@ class Run:
                 raise ValueError("they are damaged")
             return decode_setup(head.setup)
         except (ValueError, msgspec.DecodeError, RecursionError) as error:
-            raise InputError(f"{self.paths[0]}: its settings cannot be used ({error}); give --config") from None
+            raise InputError(
+                f"{self.paths[0]}: its settings cannot be used ({error}); give {option('config')}"
+            ) from None
 
     @property
     def bytes_read(self) -> int:
