@@ -1,29 +1,5 @@
-"""What the node tells the world about a zone."""
+"""What the node tells the world about a zone. The motor side installs alone, so it holds the definitions."""
 
-from typing import Literal, get_args
+from fusion_gate.messages import REASONS, Decision, Reason
 
-import msgspec
-
-# In order of precedence: a decision carries the first that applies.
-Reason = Literal[
-    "shutdown", "stale", "sensor_fault", "starting", "blind", "disagreement", "detected", "blocked", "unsure", "clear"
-]
-REASONS: tuple[Reason, ...] = get_args(Reason)
-
-
-class Decision(msgspec.Struct, frozen=True, gc=False):
-    """Stop or go for one zone. `msgspec.json.encode` gives the MQTT payload."""
-
-    go: bool
-    reason: Reason
-    p_lower: float  # bounds on the probability that something is within stop_m
-    p_upper: float
-    distance_m: float | None
-    stop_m: float  # the stop distance in force
-    zone: str
-    sensor: str | None  # the sensor or detector behind the reason
-    time_s: float
-    valid_s: float  # how long a GO lasts; 0 on STOP
-    boot: str
-    seq: int  # rises with every decision of one boot, across zones
-    safe_m_s: float | None = None  # the highest speed that is safe now; None without a [speed] table
+__all__ = ["REASONS", "Decision", "Reason"]

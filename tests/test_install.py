@@ -19,7 +19,12 @@ from tests.node.rig import WatchedGate, Wire, sensor_table, write_config
 from tests.programs import program
 
 ROOT = Path(__file__).parents[1]
-PACKAGES = [ROOT / "fusion_node", ROOT / "drivers/fusion_drivers", ROOT / "simulators/fusion_simulators"]
+PACKAGES = [
+    ROOT / "gate/fusion_gate",
+    ROOT / "fusion_node",
+    ROOT / "drivers/fusion_drivers",
+    ROOT / "simulators/fusion_simulators",
+]
 OFFLINE = ["--no-deps", "--no-build-isolation", "--no-index"]
 
 

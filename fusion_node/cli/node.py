@@ -28,7 +28,7 @@ def run(
     """Run the node: readings in, stop/go decisions out over MQTT."""
     from msgspec.structs import replace
 
-    from fusion_node.node.client import with_url
+    from fusion_gate.broker import with_url
     from fusion_node.node.node import Node
     from fusion_node.node.service import serve
     from fusion_node.settings import Record, load_setup
@@ -65,7 +65,7 @@ def watch(
     import asyncio
     import contextlib
 
-    from fusion_node.node.client import with_url
+    from fusion_gate.broker import with_url
     from fusion_node.node.view import View, follow
     from fusion_node.settings import Mqtt, Node
 
@@ -87,9 +87,7 @@ def reset(
     """Tell a running node that a blind zone is free. Exits 1 if no node takes it."""
     import asyncio
 
-    from aiomqtt import MqttError
-
-    from fusion_node.node.client import unreachable
+    from fusion_gate.client import MqttError, unreachable
     from fusion_node.node.reset import send_reset
 
     settings, mqtt = _read(config, url)
@@ -112,7 +110,7 @@ def reset(
 
 def _read(config: Path, url: str | None) -> tuple["Settings", "Mqtt"]:
     """The settings alone: reaching a node needs none of the model files that they name."""
-    from fusion_node.node.client import with_url
+    from fusion_gate.broker import with_url
     from fusion_node.settings import Settings
     from fusion_node.support.tomlfile import read_toml
 

@@ -9,12 +9,11 @@ import contextlib
 import math
 from collections.abc import Callable, Iterable
 
-import aiomqtt
 import msgspec
 
+from fusion_gate.client import Client, MqttError, connect, unreachable
+from fusion_gate.topics import Topics
 from fusion_node.messages import Decision
-from fusion_node.node.client import Client, connect, unreachable
-from fusion_node.node.topics import Topics
 from fusion_node.settings import Mqtt
 from fusion_node.support.errors import InputError
 
@@ -31,7 +30,7 @@ async def publish(
             client, url = await _join(mqtt, stack)
             say(f"publishing on {topics} at {url}; `fusion-node watch` shows it")
             await _pace(decisions, client, topics, speed)
-        except aiomqtt.MqttError as error:
+        except MqttError as error:
             raise InputError(unreachable(mqtt, error)) from None
 
 
@@ -40,7 +39,7 @@ async def _join(mqtt: Mqtt, stack: contextlib.AsyncExitStack) -> tuple[Client, s
     try:
         if mqtt.url or mqtt.embedded_port:
             return await stack.enter_async_context(connect(mqtt)), mqtt.shown_url()
-    except aiomqtt.MqttError:
+    except MqttError:
         if mqtt.url:
             raise
     from fusion_node.node.broker import embedded_broker

@@ -155,8 +155,8 @@ def _publish(batches: Iterator[list["Decision"]], session: "Replay", url: str | 
     import asyncio
     from itertools import chain
 
+    from fusion_gate.broker import with_url
     from fusion_node.cli.playback import publish
-    from fusion_node.node.client import with_url
     from fusion_node.settings import Mqtt
 
     settings, config = session.setup.settings, session.job.config

@@ -7,17 +7,16 @@ from collections.abc import Callable
 from time import monotonic
 from typing import NoReturn
 
-import aiomqtt
 import msgspec
 from msgspec.json import encode
 
+from fusion_gate.client import Client, keep_connected
+from fusion_gate.topics import QUIET_S, Ping, Pong, Status, Topics, parse
 from fusion_node.core.events import Event
 from fusion_node.messages import Reason
-from fusion_node.node.client import Client, keep_connected
 from fusion_node.node.feeds import Feed
 from fusion_node.node.publisher import Publisher
 from fusion_node.node.reset import ResetDesk
-from fusion_node.node.topics import QUIET_S, Ping, Pong, Status, Topics, parse
 from fusion_node.settings import Mqtt, Settings
 
 BEAT_S = 0.25
@@ -59,7 +58,7 @@ class Uplink:
         def lost(why: str) -> None:
             self._trouble = why
 
-        will = aiomqtt.Will(self._topics.status, encode(self._offline), retain=True)
+        will = self._topics.status, encode(self._offline)
         # The same identifier on each connection ends the one before; a twin's differs, so they do not evict each other.
         await keep_connected(mqtt, self._session, lost, will=will, identifier=f"fusion-{self._boot}")
 

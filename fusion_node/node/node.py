@@ -18,15 +18,15 @@ from msgspec.structs import replace
 
 from fusion_drivers import Reading
 from fusion_drivers.port import in_thread
+from fusion_gate.login import login
+from fusion_gate.topics import Status
 from fusion_node.core.events import Event, Kind
 from fusion_node.core.explain import explain
 from fusion_node.messages import Decision, Reason
 from fusion_node.node import systemd
-from fusion_node.node.client import login
 from fusion_node.node.connection import Uplink
 from fusion_node.node.journal import Journal, log
 from fusion_node.node.sources import Job, Simulator, Sources
-from fusion_node.node.topics import Status
 from fusion_node.settings import Setup
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ from typing import Protocol
 
 import msgspec
 
+from fusion_gate.topics import Topics
 from fusion_node.messages import Decision
-from fusion_node.node.topics import Topics
 from fusion_node.settings import Settings
 
 STOP_TOPIC_EVERY_S = 0.05  # at most, unless it changes

@@ -6,13 +6,12 @@ import secrets
 from collections.abc import Callable, Iterable
 from typing import NoReturn
 
-import aiomqtt
 import msgspec
 
+from fusion_gate.client import Client, MqttError, connect
+from fusion_gate.topics import Receipt, Topics, parse
 from fusion_node.messages import Reason
-from fusion_node.node.client import Client, connect
 from fusion_node.node.journal import log
-from fusion_node.node.topics import Receipt, Topics, parse
 from fusion_node.settings import Mqtt
 
 ANSWER_S = 2.0
@@ -20,7 +19,7 @@ MAX_WAITING = 100
 
 
 async def send_reset(broker: Mqtt | str, name: str, zone: str) -> Receipt | None:
-    """The node's receipt, or None if none answers. Raises aiomqtt.MqttError without a broker."""
+    """The node's receipt, or None if none answers. Raises MqttError without a broker."""
     topics, request = Topics(name), secrets.token_hex(8)
     answer: asyncio.Future[Receipt] = asyncio.get_running_loop().create_future()
 
@@ -75,7 +74,7 @@ class ResetDesk:
 
     async def _doubt(self, client: Client, topic: str, payload: bytes) -> str | None:
         before = self._retained.pop(topic, b"")
-        with contextlib.suppress(aiomqtt.MqttError):
+        with contextlib.suppress(MqttError):
             await client.subscribe(topic)
             await client.subscribe(self._topics.echo)  # answered only after the retained message has been sent
             return "it was retained" if before != self._retained.get(topic, b"") == payload else None

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 from fusion_drivers import Codec, Reading
 from fusion_drivers.port import SerialLink
 from fusion_drivers.text import Text
+from fusion_gate.topics import SensorStatus
 from fusion_node.node.feeds import Feed, SensorFeed, feeds_of
-from fusion_node.node.topics import SensorStatus
 from fusion_node.settings import Setup, codec_of
 from fusion_node.support.errors import InputError
 

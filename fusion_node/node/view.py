@@ -15,9 +15,11 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
+from fusion_gate.broker import as_settings
+from fusion_gate.client import Client, keep_connected
+from fusion_gate.login import login
+from fusion_gate.topics import QUIET_S, Status, Topics, parse
 from fusion_node.messages import Decision
-from fusion_node.node.client import Client, as_settings, keep_connected, login
-from fusion_node.node.topics import QUIET_S, Status, Topics, parse
 from fusion_node.settings import Mqtt
 
 BAR_CELLS = 15

@@ -6,9 +6,9 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta
 
+from fusion_gate.broker import Mqtt, check_topic
 from fusion_node.settings.detector import Detector
 from fusion_node.settings.fields import Metres, Positive, Seconds, SignedMetres
-from fusion_node.settings.mqtt import Mqtt, check_topic
 from fusion_node.settings.record import Record
 from fusion_node.support.errors import unknown
 

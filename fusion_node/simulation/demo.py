@@ -11,8 +11,8 @@ from pathlib import Path
 from msgspec.structs import replace
 from rich.console import Console
 
+from fusion_gate.gate import Gate
 from fusion_node.node.broker import embedded_broker
-from fusion_node.node.gate import Gate
 from fusion_node.node.journal import log
 from fusion_node.node.node import Node
 from fusion_node.node.view import View, follow

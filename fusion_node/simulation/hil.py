@@ -14,13 +14,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import aiomqtt
 import msgspec
 from msgspec.structs import replace
 
+from fusion_gate.broker import as_settings
+from fusion_gate.client import Client, MqttError, connect, unreachable
+from fusion_gate.topics import Topics
 from fusion_node.node.broker import embedded_broker
-from fusion_node.node.client import Client, as_settings, connect, unreachable
-from fusion_node.node.topics import Topics
 from fusion_node.settings import Settings
 from fusion_node.simulation.bench import node_process, open_ports, places_of, wired
 from fusion_node.simulation.judge import Check, Judge, Outcome
@@ -177,7 +177,7 @@ async def run_hil(
                 client = await stack.enter_async_context(connect(mqtt))
                 await client.listen(zones, hear)
                 break
-            except aiomqtt.MqttError as error:
+            except MqttError as error:
                 if session.player.now_s > wait_s:
                     raise InputError(unreachable(mqtt, error)) from None
                 await asyncio.sleep(0.25)
@@ -203,7 +203,7 @@ async def run_hil(
         faults = [f"{len(session.malformed)} malformed decisions: {cause}" for cause in session.malformed[:1]]
         try:
             await client.lost(within_s=0)
-        except aiomqtt.MqttError as error:
+        except MqttError as error:
             faults.append(unreachable(mqtt, error))
         heard = sum(map(len, session.heard_s.values()))
         speaks = Check("the node speaks", bool(heard) and not faults, "; ".join(faults) or f"{heard} decisions")

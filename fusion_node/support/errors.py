@@ -1,14 +1,11 @@
-"""The one error that users are meant to read."""
+"""The one error that users are meant to read. The gate raises it too, and installs alone, so it is defined there."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextvars import ContextVar
-from difflib import get_close_matches
 
-MOST_LISTED = 40
+from fusion_gate.errors import InputError, unknown
 
-
-class InputError(ValueError):
-    """Bad input. The message names the file, the place and the cause, and the fix where there is one."""
+__all__ = ["InputError", "Spelling", "option", "spelling", "unknown"]
 
 
 def _as_keyword(name: str, value: object) -> str:
@@ -22,13 +19,3 @@ spelling: ContextVar[Spelling] = ContextVar("spelling", default=_as_keyword)  # 
 def option(name: str, value: object = None) -> str:
     """How the user gives the parameter `name`, for a message: as a keyword in Python, or as a flag in a command."""
     return spelling.get()(name, value)
-
-
-def unknown(what: str, name: str, known: Iterable[str]) -> str:
-    """Say that `name` is no known `what`, and offer the nearest one, or else all of them."""
-    choices = list(known)
-    spellings = {choice.lower(): choice for choice in choices}
-    if nearest := get_close_matches(name.lower(), spellings, n=1):
-        return f"unknown {what} {name!r}; did you mean {spellings[nearest[0]]!r}?"
-    listed = ", ".join(choices[:MOST_LISTED]) + f" and {len(choices) - MOST_LISTED} more" * (len(choices) > MOST_LISTED)
-    return f"unknown {what} {name!r}; " + (f"choose from {listed}" if choices else "there are none")

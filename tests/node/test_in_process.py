@@ -2,12 +2,11 @@
 
 import asyncio
 
-import aiomqtt
 import pytest
 
+from fusion_gate.client import MqttError, connect
 from fusion_node import Gate
 from fusion_node.node.broker import embedded_broker
-from fusion_node.node.client import connect
 from fusion_node.node.node import Node
 from fusion_node.settings import load_setup
 from tests.node.rig import until
@@ -70,7 +69,7 @@ def test_the_embedded_broker_drops_a_subscriber_that_stops_reading():
                 await sender.publish("t", bytes(100_000), qos=1, timeout=30)
             await asyncio.sleep(1.1)
             loop.add_reader(paho.socket(), paho.loop_read)
-            with pytest.raises(aiomqtt.MqttError):
+            with pytest.raises(MqttError):
                 await frozen.lost(within_s=10)
 
     asyncio.run(main())

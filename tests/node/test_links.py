@@ -9,9 +9,9 @@ import time
 
 import pytest
 
+from fusion_gate.client import connect
 from fusion_node import Gate
 from fusion_node.node.broker import embedded_broker
-from fusion_node.node.client import connect
 from fusion_node.node.node import Node
 from fusion_node.node.reset import send_reset
 from fusion_node.settings import load_setup

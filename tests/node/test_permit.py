@@ -8,8 +8,9 @@ import sys
 
 import pytest
 
+from fusion_gate.permit import Permit
+from fusion_gate.twins import Twins
 from fusion_node import Gate, InputError
-from fusion_node.node.permit import Permit
 
 AHEAD_S = 5000.0  # of the node's clock
 
@@ -18,7 +19,13 @@ class Line:
     """A permit, and a node at the other end of a line whose delays the test chooses."""
 
     def __init__(self, zones=("front",), ahead_s=AHEAD_S):
-        self.permit, self.now_s, self.seq, self.boot, self.ahead_s = Permit("robot", zones), 100.0, 0, "a", ahead_s
+        self.permit, self.now_s, self.seq, self.boot, self.ahead_s = (
+            Permit("robot", zones, Twins()),
+            100.0,
+            0,
+            "a",
+            ahead_s,
+        )
 
     @property
     def go(self):
@@ -177,6 +184,32 @@ def test_a_twin_that_speaks_rarely_keeps_the_gate_closed(line):
         assert not line.go
 
 
+def run(line, boot, seconds, **changes):
+    """Whether the gate was ever open while only `boot` spoke."""
+    line.boot, opened = boot, False
+    for _ in range(round(seconds * 40)):
+        line.ping()
+        line.decide(**changes)
+        opened |= line.go
+    return opened
+
+
+@pytest.mark.parametrize("alone_s", [0, 5])
+def test_a_gate_never_passes_to_a_node_that_ran_beside_its_own(alone_s):
+    line, blocked = Line(), {"go": False, "reason": "blocked", "valid_s": 0}
+    run(line, "mine", alone_s, **blocked)
+    for _ in range(3):
+        assert not run(line, "mine", 0.1, **blocked) and not run(line, "other", 0.1)
+    line.hear("status", {"state": "offline", "boot": "mine"})
+    assert not run(line, "other", 10) and "two nodes" in line.reason
+    assert run(line, "mine, restarted", 2)
+
+
+def test_a_node_that_thaws_takes_its_gate_back(line):
+    assert run(line, "other", 3)  # it could be a restart
+    assert run(line, "a", 3) and not run(line, "other", 5)
+
+
 def test_unanswered_pings_close(line):
     for _ in range(150):
         line.decide()
@@ -240,10 +273,7 @@ def test_a_gate_on_nothing_or_on_wildcards_is_refused(name, zones):
         Gate(None, name, zones)
 
 
-@pytest.mark.parametrize("module", ["gate", "service"])
+@pytest.mark.parametrize("module", ["fusion_gate.gate", "fusion_node.node.service"])
 def test_neither_a_gate_nor_the_first_stop_waits_for_heavy_imports(module):
     code = "import sys; print({'numba', 'numpy', 'scipy', 'amqtt'} & set(sys.modules))"
-    assert (
-        subprocess.check_output([sys.executable, "-c", f"import fusion_node.node.{module}; {code}"], text=True).strip()
-        == "set()"
-    )
+    assert subprocess.check_output([sys.executable, "-c", f"import {module}; {code}"], text=True).strip() == "set()"

@@ -1,10 +1,12 @@
 """TLS and passwords, against a Mosquitto that demands them."""
 
+import ssl
 import subprocess
 
 import msgspec
 import pytest
 
+from fusion_gate.login import login
 from fusion_node import Gate, InputError
 from fusion_node.node.node import settings_hash
 from fusion_node.settings import Mqtt, load_setup
@@ -15,13 +17,12 @@ IN_URL = "s3cret%2Fp%40ss"
 
 
 def certificate(folder, name, signer=None):
+    """As in mosquitto-tls(7), the authority has no key usage, which Python 3.13 would refuse by default."""
     command = f"req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2 -subj /CN={name}"
     command += f" -keyout {name}.key -out {name}.crt"
     if signer:
         command += f" -CA {signer}.crt -CAkey {signer}.key -addext basicConstraints=CA:FALSE"
         command += " -addext subjectAltName=IP:127.0.0.1"
-    else:
-        command += " -addext keyUsage=keyCertSign"
     subprocess.run([program("openssl"), *command.split()], cwd=folder, check=True, capture_output=True)
 
 
@@ -84,6 +85,14 @@ def test_a_bad_url_is_refused_without_being_repeated(url):
     with pytest.raises(InputError, match="url must look like") as error:
         Gate(url, "robot", ["front"])
     assert "s3cret" not in str(error.value)
+
+
+def test_the_strict_default_of_later_pythons_is_lifted_and_nothing_else(monkeypatch):
+    strict = ssl.create_default_context()
+    strict.verify_flags |= ssl.VERIFY_X509_STRICT
+    monkeypatch.setattr(ssl, "create_default_context", lambda **_: strict)
+    tls = login(Mqtt(url="mqtts://127.0.0.1")).tls
+    assert not tls.verify_flags & ssl.VERIFY_X509_STRICT and tls.check_hostname and tls.verify_mode == ssl.CERT_REQUIRED
 
 
 def test_certificates_without_tls_are_refused():

@@ -6,12 +6,15 @@ from typing import Annotated, Any
 from urllib.parse import SplitResult, urlsplit
 
 import msgspec
+from msgspec.structs import asdict
+
+from fusion_gate.errors import InputError
 
 PORTS = {"mqtt": 1883, "mqtts": 8883}
 FILES = ("password_file", "ca_file", "cert_file", "key_file")
 
 
-class Mqtt(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+class Mqtt(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
     url: str | None = None  # left out: an embedded broker, on loopback only
     embedded_port: Annotated[int, msgspec.Meta(ge=0, le=65535)] = 1883  # 0: any free port
 
@@ -67,3 +70,16 @@ class Mqtt(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 def check_topic(topic: str) -> None:
     if not re.fullmatch(r"[^+#\x00-\x1f\x7f-\x9f]{1,1000}", topic):
         raise ValueError(f"{topic!r} must name one MQTT topic: up to 1000 characters, without the wildcards + and #")
+
+
+def as_settings(broker: Mqtt | str | None, **options: Any) -> Mqtt:
+    """Settings for a broker given by URL. None stands for a node's embedded broker."""
+    try:
+        return broker if isinstance(broker, Mqtt) else Mqtt(url=broker, **options)
+    except ValueError as error:
+        raise InputError(str(error)) from None
+
+
+def with_url(mqtt: Mqtt, url: str | None) -> Mqtt:
+    """The same settings for the broker at `url`, if there is one."""
+    return as_settings(url, **{key: value for key, value in asdict(mqtt).items() if key != "url"}) if url else mqtt

@@ -2,20 +2,45 @@
 
 import asyncio
 import contextlib
+import os
+import selectors
+import sys
 import threading
 import time
+import weakref
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
-from fusion_node.node.client import Client, as_settings, keep_connected, login
-from fusion_node.node.permit import Permit, refusal
-from fusion_node.settings import Mqtt, Settings
-from fusion_node.support.errors import InputError
-from fusion_node.support.tomlfile import read_toml
+import msgspec
+
+from fusion_gate.broker import Mqtt, as_settings
+from fusion_gate.client import Client, keep_connected
+from fusion_gate.errors import InputError
+from fusion_gate.login import login
+from fusion_gate.permit import Permit, refusal
+from fusion_gate.twins import Twins
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
 
 PING_S = 0.5
 NOT_STARTED = refusal("the gate is not running: use `with Gate(...) as gate`")
+FORKED = refusal("the gate was started before this process forked: enter it again here, with `with gate`")
+
+
+class _Node(msgspec.Struct):
+    name: str = "robot"
+
+
+class _Settings(msgspec.Struct):
+    """As much of a node's settings as a gate needs."""
+
+    node: _Node = msgspec.field(default_factory=_Node)
+    mqtt: Mqtt = Mqtt()
+    zones: dict[str, Any] = {}
 
 
 class Gate:
@@ -31,15 +56,23 @@ class Gate:
         if not self._zones:
             raise InputError("a gate needs at least one zone")
         # Refuse bad names and missing files here, where the caller sees it.
-        Permit(name, self._zones)
+        self._twins = Twins()
+        Permit(name, self._zones, self._twins)
         login(self._mqtt)
         self._grant = NOT_STARTED
         self._running = contextlib.ExitStack()
 
     @classmethod
-    def from_file(cls, path: str | Path, zones: str | Iterable[str] | None = None) -> Self:
+    def from_file(cls, path: str | Path, zones: str | Iterable[str] | None = None) -> "Gate":
         """A gate for the node that this settings file describes; by default on all its zones."""
-        settings = read_toml(Path(path), Settings)
+        try:
+            settings = msgspec.convert(tomllib.loads(Path(path).read_text(encoding="utf-8-sig")), _Settings)
+        except OSError as error:
+            raise InputError(f"{path}: {error.strerror}") from None
+        except (ValueError, msgspec.ValidationError, RecursionError) as error:
+            raise InputError(f"{path}: {error}") from None
+        if zones is None and not settings.zones:
+            raise InputError(f'{path}: it has no [zones], so name the gate\'s own, as in zones="front"')
         mqtt = settings.mqtt.resolve(Path(path).parent)
         return cls(mqtt, settings.node.name, settings.zones if zones is None else zones)
 
@@ -63,13 +96,15 @@ class Gate:
     def __bool__(self) -> bool:
         return self.go  # or a mistaken `if gate:` would always drive
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> "Gate":
         self.__exit__()
         self._grant = refusal(f"connecting to the broker at {self._mqtt.shown_url()}")
-        loop = asyncio.new_event_loop()
+        loop = asyncio.SelectorEventLoop(selectors.PollSelector())  # an epoll would be shared with a forked child
         task = loop.create_task(keep_connected(self._mqtt, self._session, self._refuse))
         thread = threading.Thread(target=self._listen, args=(loop, task), name="fusion-gate", daemon=True)
         thread.start()
+        _RUNNING.add(self)
+        self._running.callback(_RUNNING.discard, self)
         self._running.callback(loop.close)
         self._running.callback(thread.join)
         self._running.callback(lambda: loop.call_soon_threadsafe(task.cancel))
@@ -79,7 +114,7 @@ class Gate:
         self._running.close()
         self._grant = NOT_STARTED
 
-    async def __aenter__(self) -> Self:
+    async def __aenter__(self) -> "Gate":
         return self.__enter__()
 
     async def __aexit__(self, *_: object) -> None:
@@ -97,11 +132,16 @@ class Gate:
             self._refuse(f"the gate failed: {error!r}")
             raise
 
+    def _forked(self) -> None:
+        """A child has no listening thread, and the connection is still its parent's."""
+        self._running.pop_all()
+        self._grant = FORKED
+
     def _refuse(self, reason: str) -> None:
         self._grant = refusal(reason)
 
     async def _session(self, client: Client) -> None:
-        permit, connected = Permit(self._name, self._zones), True
+        permit, connected = Permit(self._name, self._zones, self._twins), True
 
         def hear(topic: str, payload: bytes, retained: bool) -> None:
             if connected:
@@ -118,3 +158,12 @@ class Gate:
                 await client.lost(within_s=PING_S)
         finally:
             connected = False
+
+
+def _close_in_child() -> None:
+    while _RUNNING:
+        _RUNNING.pop()._forked()
+
+
+_RUNNING: "weakref.WeakSet[Gate]" = weakref.WeakSet()
+os.register_at_fork(after_in_child=_close_in_child)

@@ -11,9 +11,10 @@ from typing import NamedTuple
 
 import msgspec
 
-from fusion_node.messages import Decision
-from fusion_node.node.topics import QUIET_S, Ping, Pong, Status, Topics, parse
-from fusion_node.support.errors import unknown
+from fusion_gate.errors import unknown
+from fusion_gate.messages import Decision
+from fusion_gate.topics import QUIET_S, Ping, Pong, Status, Topics, parse
+from fusion_gate.twins import Twins
 
 DRIFT = 0.001  # allowance for clocks that run at different rates: twice the most that NTP slews
 PONG_LASTS_S = 3.0
@@ -32,7 +33,8 @@ def refusal(reason: str) -> Grant:
 class Permit:
     """What one connection has heard. `grant` is replaced whole, so another thread may read it."""
 
-    def __init__(self, name: str, zones: Sequence[str]) -> None:
+    def __init__(self, name: str, zones: Sequence[str], twins: Twins) -> None:
+        self._twins = twins
         self._name, self._topics, self._id = name, Topics(name), secrets.token_hex(8)
         self._zones = {self._topics.decision(zone): zone for zone in zones}
         self.subscriptions = [self._topics.status, self._topics.pong(self._id), *self._zones]
@@ -40,7 +42,7 @@ class Permit:
         self._close()
         self._last: dict[str, tuple[int, float]] = {}  # by zone: seq, and when it came
         self._boot: str | None = None
-        self._heard_s = self._twin_until_s = self._pong_s = -math.inf
+        self._met_s = self._heard_s = self._twin_until_s = self._pong_s = -math.inf
         self._offset_s = -math.inf  # a lower bound on our clock minus the node's, as of _pong_s
         self._offline_s: float | None = None
         self._pinged: str | None = None
@@ -93,6 +95,10 @@ class Permit:
         zone = decision.zone
         if now_s < self._twin_until_s:
             return refusal(f"two nodes are named {self._name!r}")
+        if decision.boot in self._twins.strangers:
+            return refusal(f"two nodes are named {self._name!r}, or were; rename one, and restart this robot's")
+        if now_s - self._met_s >= QUIET_S:
+            self._twins.follow(decision.boot)
         if not decision.go:
             return refusal(f"{zone}: {decision.reason}" + (f" ({decision.sensor})" if decision.sensor else ""))
         if self._offline_s is not None:
@@ -102,6 +108,7 @@ class Permit:
             return refusal(unanswered)
         if until_s <= now_s:
             return refusal(f"{zone}: GO came too late")
+        self._twins.follow(decision.boot)
         safe_m_s = math.inf if decision.safe_m_s is None else decision.safe_m_s
         return min(Grant(until_s, f"{zone}: GO expired", safe_m_s), Grant(answered_until_s, unanswered, safe_m_s))
 
@@ -132,7 +139,9 @@ class Permit:
 
     def _meet(self, boot: str, now_s: float) -> None:
         """Note who spoke. A new boot has its own clock and count, and is obeyed only once the last has gone quiet."""
+        self._twins.hear(boot)
         if boot != self._boot:
+            self._met_s = now_s
             self._twin_until_s = max(self._twin_until_s, self._heard_s + QUIET_S)
             self._boot, self._offset_s, self._pong_s = boot, -math.inf, -math.inf
             self._last.clear()

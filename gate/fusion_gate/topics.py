@@ -5,8 +5,8 @@ from typing import Annotated, Literal, TypeVar
 
 import msgspec
 
-from fusion_node.messages import Reason
-from fusion_node.support.errors import InputError
+from fusion_gate.errors import InputError
+from fusion_gate.messages import Reason
 
 T = TypeVar("T")
 
