@@ -19,6 +19,7 @@ LAYERS = [
     {"tables"},
     {"evidence", "belief"},
     {"settings"},
+    {"detectors"},
     {"core", "probing", "fusion_simulators"},
     {"loop"},
     {"logs", "analysis"},

@@ -11,8 +11,7 @@ import msgspec
 
 from fusion_node.belief.classifier import YesNo
 from fusion_node.belief.conflict import TotalConflictError
-from fusion_node.belief.learning.detector import LearnedDetector
-from fusion_node.core.events import Observation
+from fusion_node.detectors import Observation, interpreter
 from fusion_node.messages import Reason
 from fusion_node.settings.detector import Detector
 from fusion_node.support.errors import InputError, unknown
@@ -31,8 +30,7 @@ class DetectorsState(msgspec.Struct):
 class Detectors:
     def __init__(self, detectors: dict[str, Detector]) -> None:
         self._detectors = detectors
-        self._classifiers = {name: each.classifier() for name, each in detectors.items() if each.model is None}
-        self._models = {name: LearnedDetector(d.learned, d.yes) for name, d in detectors.items() if d.learned}
+        self._interpreters = {name: interpreter(each) for name, each in detectors.items()}
         self.state = DetectorsState()
 
     def start(self, time_s: float) -> None:
@@ -49,12 +47,11 @@ class Detectors:
         if not state.stale_s:
             self.start(time_s)
         state.stale_s[name] = time_s + self._detectors[name].timeout_s
-        if masses := self.masses_of(name, value):
+        if opinion := self._interpreters[name](value):
+            masses, state.unseen[name] = opinion
             state.fault_s[name] = state.stale_s[name]
             state.masses[name] = (float(masses.yes), float(masses.no), float(masses.both))
             state.alarm = self._alarm()
-            if isinstance(value, dict):
-                state.unseen[name] = self._models[name].problem(value)
 
     @property
     def deadline_s(self) -> float:
@@ -86,9 +83,8 @@ class Detectors:
 
     def masses_of(self, name: str, value: float | Observation) -> YesNo | None:
         """What `value` from this detector says by itself. None if it is unusable."""
-        if isinstance(value, dict):
-            return self._models[name].masses(value) if name in self._models else None
-        return self._classifiers[name].masses(float(value)) if name in self._classifiers and 0 <= value <= 1 else None
+        opinion = self._interpreters[name](value)
+        return opinion.masses if opinion else None
 
     def combined(self) -> YesNo | None:
         """The latest masses of all the detectors together. None in total conflict."""

@@ -3,34 +3,64 @@
 import math
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import msgspec
 
 from fusion_node.core.events import Event, Observation
 from fusion_node.core.explain import explain
-from fusion_node.core.health import SensorHealth
-from fusion_node.core.zone import Zone, ZoneState
-from fusion_node.messages import Decision
+from fusion_node.messages import Decision, Reason
 from fusion_node.settings import Setup, load_setup
 from fusion_node.support.errors import InputError, unknown
+
+if TYPE_CHECKING:
+    from fusion_node.core.health import SensorHealth
+    from fusion_node.core.sensor import Sensor
+    from fusion_node.core.zone import Zone
 
 
 class _Snapshot(msgspec.Struct, forbid_unknown_fields=True):
     seq: int
     started: bool
-    zones: dict[str, ZoneState]
+    zones: dict[str, msgspec.Raw]
+    clash_until_s: float
 
 
 class Pipeline:
     """The node without its I/O. The first call that gives a time starts every sensor's timeout."""
 
-    def __init__(self, setup: Setup, boot: str = "replay") -> None:
+    def __init__(self, setup: Setup, boot: str = "replay", loading: bool = False) -> None:
+        """With `loading`, it is quick to make, and says STOP to all that it is asked until a `ready` event."""
         self.setup, self.boot = setup, boot
-        self._zones = {name: Zone(setup, name) for name in setup.settings.zones}
-        self._sensors = {s.profile.name: (zone, s) for zone in self._zones.values() for s in zone.sensors}
+        self._loaded: dict[str, Zone] = {}
+        self._zones: dict[str, Zone] = {}
+        self._sensors: dict[str, tuple[Zone, Sensor]] = {}
         self.seq = 0  # of the last decision
         self._started = False
+        self._clash_until_s = -math.inf
+        if not loading:
+            self._ready()
+
+    def load(self) -> None:
+        """Build and compile the filters, ahead of the `ready` event. This may run on another thread."""
+        from fusion_node.core.zone import Zone
+
+        self._loaded = self._loaded or {name: Zone(self.setup, name) for name in self.setup.settings.zones}
+
+    def _ready(self) -> None:
+        self.load()
+        self._zones = self._loaded
+        self._sensors = {s.profile.name: (zone, s) for zone in self._zones.values() for s in zone.sensors}
+
+    def _while_loading(self, event: Event) -> list[Decision]:
+        decisions = []
+        for name, zone in self.setup.settings.zones.items():
+            if event.kind == "shutdown" or (event.kind, event.name) == ("heartbeat", name):
+                self.seq += 1
+                reason: Reason = "shutdown" if event.kind == "shutdown" else "starting"
+                stop = False, reason, 0.0, 1.0, None, zone.stop_m, name, None, event.time_s, 0.0, self.boot, self.seq
+                decisions.append(Decision(*stop))
+        return decisions
 
     @classmethod
     def from_file(cls, path: str | Path) -> Self:
@@ -112,6 +142,8 @@ class Pipeline:
 
     def apply(self, event: Event) -> list[Decision]:
         kind, time_s, value = event.kind, event.time_s, event.value
+        if not self._zones and kind not in ("ready", "clash"):
+            return self._while_loading(event)
         if kind == "score":
             return [self.detect(event.name, time_s, value)]
         number = math.nan if isinstance(value, dict) else value
@@ -121,6 +153,17 @@ class Pipeline:
             case "speed":
                 self.speed(time_s, number)
                 return []
+            case "command" | "dock":
+                raise NotImplementedError
+            case "ready":
+                self._ready()
+                self._check_time(time_s)
+                self._withhold()
+                return []
+            case "clash":
+                self._clash_until_s = time_s + number
+                self._withhold()
+                return [self.heartbeat(name, time_s) for name, z in self._zones.items() if z.standing.reason == "clear"]
             case "reset":
                 return [self.reset(event.name, time_s)]
             case "heartbeat":
@@ -129,6 +172,10 @@ class Pipeline:
                 return self.tick(time_s)
             case "shutdown":
                 return self.shutdown(time_s)
+
+    def _withhold(self) -> None:
+        for zone in self._zones.values():
+            zone.standing.clash_until_s = self._clash_until_s
 
     def play(self, events: Iterable[Event]) -> Iterator[Decision]:
         """Apply events that carry no ticks, with each timeout at the moment it falls due."""
@@ -144,7 +191,7 @@ class Pipeline:
             return f"{explain(decision, self.setup)}: {detectors.why(decision.sensor)}"
         return explain(decision, self.setup)
 
-    def health(self) -> dict[str, SensorHealth]:
+    def health(self) -> dict[str, "SensorHealth"]:
         report = {}
         for name, (zone, sensor) in self._sensors.items():
             moved_s = [other.lookout.moved_s for other in sensor.others]
@@ -156,8 +203,8 @@ class Pipeline:
 
     def snapshot(self) -> bytes:
         """Everything that has changed since the start, for `restore` on a pipeline with the same setup."""
-        zones = {name: zone.state for name, zone in self._zones.items()}
-        return msgspec.msgpack.encode(_Snapshot(self.seq, self._started, zones))
+        zones = {name: msgspec.Raw(msgspec.msgpack.encode(zone.state)) for name, zone in self._zones.items()}
+        return msgspec.msgpack.encode(_Snapshot(self.seq, self._started, zones, self._clash_until_s))
 
     def restore(self, state: bytes) -> None:
         before = self.snapshot()
@@ -168,22 +215,29 @@ class Pipeline:
             raise InputError(f"the saved state does not fit these settings or this release ({error})") from None
 
     def _restore(self, state: bytes) -> None:
+        from fusion_node.core.zone import ZoneState
+
         snapshot = msgspec.msgpack.decode(state, type=_Snapshot)
+        self._clash_until_s = snapshot.clash_until_s
+        if snapshot.zones:
+            self._ready()
+        else:
+            self._zones, self._sensors = {}, {}
         self.seq, self._started = snapshot.seq, snapshot.started
         for name, zone in self._zones.items():
-            zone.state = snapshot.zones[name]
+            zone.state = msgspec.msgpack.decode(snapshot.zones[name], type=ZoneState)
 
-    def _zone(self, name: str, time_s: float) -> Zone:
+    def _zone(self, name: str, time_s: float) -> "Zone":
         if name not in self._zones:
             raise InputError(unknown("zone", name, self._zones))
         self._check_time(time_s, self._zones[name])
         return self._zones[name]
 
-    def _decide(self, zone: Zone, time_s: float, may_go: bool) -> Decision:
+    def _decide(self, zone: "Zone", time_s: float, may_go: bool) -> Decision:
         self.seq += 1
         return zone.decide(float(time_s), may_go, self.boot, self.seq)
 
-    def _check_time(self, time_s: float, zone: Zone | None = None) -> None:
+    def _check_time(self, time_s: float, zone: "Zone | None" = None) -> None:
         if not math.isfinite(time_s):
             raise InputError(f"time_s must be finite, not {time_s}")
         if zone and time_s < zone.standing.time_s:

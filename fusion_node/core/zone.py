@@ -36,6 +36,7 @@ class Standing:
     sensor: str | None = None
     due_s: float = inf
     shut: bool = False
+    clash_until_s: float = -inf
 
 
 class ZoneState(msgspec.Struct):
@@ -170,7 +171,7 @@ class Zone:
     def decide(self, time_s: float, may_go: bool, boot: str, seq: int) -> Decision:
         """The decision now. Only with `may_go` can it turn from STOP to GO."""
         standing = self.standing
-        deadline_s, guarded = inf, standing.shut
+        deadline_s, guarded = inf, standing.shut or time_s < standing.clash_until_s
         for sensor in self.sensors:
             pulse, lookout = sensor.pulse, sensor.lookout
             if pulse.deadline_s < deadline_s:
@@ -189,6 +190,8 @@ class Zone:
             go = may_go and standing.p_upper < self._go_risk and all(s.lookout.close_gap >= SOON for s in self.sensors)
         if go or standing.shut:
             standing.reason, standing.sensor = "clear" if go else "shutdown", None
+        elif time_s < standing.clash_until_s:
+            standing.reason, standing.sensor = "disagreement", None
         else:
             blocked = standing.p_lower > self._stop_risk
             standing.reason, standing.sensor = why(self.sensors, self.detectors, time_s, blocked)

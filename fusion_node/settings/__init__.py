@@ -4,6 +4,7 @@ from fusion_gate.broker import Mqtt
 from fusion_node.settings.detector import Detector
 from fusion_node.settings.model import Factory, Model, built_in_models, load_model
 from fusion_node.settings.record import Record
+from fusion_node.settings.robot import Robot
 from fusion_node.settings.setup import Setup, codec_of, load_setup, resolve
 from fusion_node.settings.tables import Combination, Node, Sensor, Settings, Speed, Unit, Zone
 
@@ -15,6 +16,7 @@ __all__ = [
     "Mqtt",
     "Node",
     "Record",
+    "Robot",
     "Sensor",
     "Settings",
     "Setup",

@@ -9,3 +9,4 @@ Metres = Annotated[float, Meta(ge=0, le=1000)]
 SignedMetres = Annotated[float, Meta(ge=-1000, le=1000)]
 Seconds = Annotated[float, Meta(ge=0, le=86_400)]
 Positive = Annotated[float, Meta(gt=0, le=86_400)]
+Cone = Annotated[float, Meta(gt=0, le=180)]  # degrees from edge to edge

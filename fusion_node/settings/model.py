@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, get_args
 
 import msgspec
 
-from fusion_node.settings.fields import Chance, Metres, Positive, Seconds, SignedMetres
+from fusion_node.settings.fields import Chance, Cone, Metres, Positive, Seconds, SignedMetres
 from fusion_node.support.errors import InputError, unknown
 from fusion_node.support.tomlfile import read_toml
 
@@ -69,6 +69,7 @@ class Model(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     source: str = ""  # where the figures come from
     min_m: Metres
     max_m: Metres
+    fov_deg: Cone = 25.0  # the cone in which it sees a small object
     period_s: Positive = 0.05
     refresh_s: Seconds = 0.0  # a value repeated within this time is the same measurement again
     lag_s: Seconds = 0.0

@@ -51,7 +51,7 @@ class Setup(msgspec.Struct, frozen=True):
 
     def share_of_speed(self, zone: str) -> float:
         """How much of the robot's forward speed points into the zone."""
-        return round(math.cos(math.radians(self.settings.zones[zone].heading_deg)), 9)
+        return round(math.cos(math.radians(self.settings.zones[zone].heading_deg or 0.0)), 9)
 
     def top_stop_m(self, zone: str) -> float:
         """The stop distance at top speed."""
@@ -86,7 +86,8 @@ def resolve(settings: Settings, folder: Path = Path(), models: dict[str, Model] 
         raise InputError(f"{place}: {error}") from None
     setup = Setup(msgspec.structs.replace(settings, detectors=detectors), resolved)
     for zone in settings.zones:
-        _check_zone(setup, zone)
+        if not settings.robot:
+            _check_zone(setup, zone)
     return setup
 
 
@@ -102,7 +103,7 @@ def _model_of(sensor: Sensor, folder: Path, model: Model | None) -> Model:
     wired = sensor.port and not sensor.port.startswith("sim://")
     codec = codec_of(sensor) if wired or sensor.protocol not in (None, "text") else None
     model = model or load_model(sensor.model or (codec.model if codec else "generic"), folder)
-    overrides = {"min_m": sensor.min_m, "max_m": sensor.max_m, "lag_s": sensor.lag_s}
+    overrides = {"min_m": sensor.min_m, "max_m": sensor.max_m, "lag_s": sensor.lag_s, "fov_deg": sensor.fov_deg}
     model = msgspec.structs.replace(model, **{key: value for key, value in overrides.items() if value is not None})
     if codec and model.max_m > codec.max_m:  # past it, the decoder says no target whatever the settings say
         model = msgspec.structs.replace(model, max_m=codec.max_m)

@@ -1,15 +1,19 @@
 """The tables of a settings file, as typed, and the rules that tie them together."""
 
+import cmath
+import math
 import re
 from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta
+from msgspec.structs import force_setattr, replace
 
 from fusion_gate.broker import Mqtt, check_topic
 from fusion_node.settings.detector import Detector
-from fusion_node.settings.fields import Metres, Positive, Seconds, SignedMetres
+from fusion_node.settings.fields import Cone, Metres, Positive, Seconds, SignedMetres
 from fusion_node.settings.record import Record
+from fusion_node.settings.robot import Robot
 from fusion_node.support.errors import unknown
 
 Combination = Literal["same-mapping", "per-toss"]
@@ -33,6 +37,8 @@ class Speed(msgspec.Struct, frozen=True, kw_only=True):
     brake_m_s2: Annotated[float, Meta(ge=0.01, le=1000)]
     delay_s: Seconds = 0.1  # from a published STOP until the brakes bite
     timeout_s: Positive = 0.5
+    creep_m_s: Annotated[float, Meta(ge=0, le=100)] = 0.15  # where something may be; 0 for never
+    turn_column: str = "turn"  # rad/s, left positive
 
     def stopping_m(self, speed_m_s: float, reaction_s: float) -> float:
         """How far the robot travels from an obstacle's appearance to a halt."""
@@ -44,7 +50,7 @@ class Zone(msgspec.Struct, frozen=True, kw_only=True):
     stop_risk: Risk = 0.2
     go_risk: Risk | None = None  # left out: a quarter of stop_risk
     release_s: Positive | None = None
-    heading_deg: Annotated[float, Meta(ge=-360, le=360)] = 0.0  # where the zone looks: 0 ahead, 180 behind
+    heading_deg: Annotated[float, Meta(ge=-360, le=360)] | None = None  # where the zone looks: 0 ahead, 180 behind
 
     def __post_init__(self) -> None:
         if self.go_risk is not None and self.go_risk >= self.stop_risk:
@@ -52,7 +58,13 @@ class Zone(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Sensor(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
-    zone: str
+    zone: str = ""  # with [robot], `resolve` fills it in from the pose
+
+    # Where it sits on the robot: x forwards, y left, yaw anticlockwise.
+    x_m: SignedMetres | None = None
+    y_m: SignedMetres | None = None
+    yaw_deg: Annotated[float, Meta(ge=-360, le=360)] | None = None
+    fov_deg: Cone | None = None
 
     # Where readings come from. Replay needs none of this.
     port: str | None = None
@@ -82,17 +94,29 @@ class Sensor(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         if self.port and self.topic:
             raise ValueError("give a port or a topic, not both")
 
+    @property
+    def posed(self) -> bool:
+        return (self.x_m, self.y_m, self.yaw_deg) != (None, None, None)
+
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
     node: Node = Node()
     mqtt: Mqtt = Mqtt()
+    robot: Robot | None = None
     speed: Speed | None = None
     record: Record | None = None
-    zones: Annotated[dict[str, Zone], Meta(min_length=1)]
+    zones: dict[str, Zone] = {}
     sensors: Annotated[dict[str, Sensor], Meta(min_length=1, max_length=MAX_SENSORS)]
     detectors: Annotated[dict[str, Detector], Meta(max_length=MAX_SENSORS)] = {}
 
     def __post_init__(self) -> None:
+        if self.robot:
+            self._place_sensors(self.robot)
+        for name, sensor in self.sensors.items():
+            if sensor.posed and not self.robot:
+                raise ValueError(f"sensors.{name}: a pose needs a [robot] table, with radius_m or footprint_m")
+            if not sensor.zone:
+                raise ValueError(f"sensors.{name}: give its zone, or a pose and a [robot] table")
         for place, name in [("node.name", self.node.name), *(("zones", zone) for zone in self.zones)]:
             if not re.fullmatch(r"\w[\w.-]{0,63}", name):
                 raise ValueError(
@@ -120,5 +144,30 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         for name in self.sensors.keys() & self.detectors.keys():
             raise ValueError(f"detectors.{name}: a sensor has that name too")
 
+    def _place_sensors(self, robot: Robot) -> None:
+        """Give every sensor both a whole pose and a zone, each from the other."""
+        if self.speed is None:
+            raise ValueError("robot: it needs a [speed] table, with max_m_s and brake_m_s2")
+        zones = self.zones or {"front": Zone(stop_m=robot.margin_m, heading_deg=0.0)}
+        if not self.zones and any(_apart_deg(sensor.yaw_deg, 0.0) > 90 for sensor in self.sensors.values()):
+            zones["rear"] = Zone(stop_m=robot.margin_m, heading_deg=180.0)
+        sensors = {}
+        for name, sensor in self.sensors.items():
+            x_m, y_m, yaw_deg = sensor.x_m or 0.0, sensor.y_m or 0.0, sensor.yaw_deg or 0.0
+            if not sensor.posed and sensor.zone in zones:
+                yaw_deg = zones[sensor.zone].heading_deg or 0.0
+                spot = cmath.rect(robot.reach_m(math.radians(yaw_deg)), math.radians(yaw_deg))
+                x_m, y_m = round(spot.real, 6), round(spot.imag, 6)
+            elif not sensor.posed and not sensor.zone:
+                raise ValueError(f"sensors.{name}: say where it sits, with x_m, y_m and yaw_deg")
+            zone = sensor.zone or min(zones, key=lambda zone: _apart_deg(yaw_deg, zones[zone].heading_deg))
+            sensors[name] = replace(sensor, zone=zone, x_m=x_m, y_m=y_m, yaw_deg=yaw_deg)
+        force_setattr(self, "zones", zones)
+        force_setattr(self, "sensors", sensors)
+
     def sensors_of(self, zone: str) -> dict[str, Sensor]:
         return {name: sensor for name, sensor in self.sensors.items() if sensor.zone == zone}
+
+
+def _apart_deg(one_deg: float | None, other_deg: float | None) -> float:
+    return abs(math.remainder((one_deg or 0.0) - (other_deg or 0.0), 360))

@@ -22,8 +22,8 @@ def fitted(scenario: sim.Scenario, setup: node.Setup) -> tuple[sim.Scenario, lis
     zones, own = dict(settings.zones), scenario.settings
     zone_names = _match(
         "zone",
-        {name: zone.heading_deg % 360 for name, zone in own.zones.items()},
-        {name: zone.heading_deg % 360 for name, zone in zones.items()},
+        {name: (zone.heading_deg or 0) % 360 for name, zone in own.zones.items()},
+        {name: (zone.heading_deg or 0) % 360 for name, zone in zones.items()},
         "with a heading_deg of",
     )
     for name, theirs in zone_names.items():  # without a speed feed, settings have no need to give a heading

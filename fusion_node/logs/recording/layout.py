@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from fusion_node.core.events import Event, Observation
+from fusion_node.core.events import Event, Kind, Observation
 from fusion_node.messages import Decision
 from fusion_node.settings.setup import Setup
 
@@ -70,7 +70,7 @@ class Score(msgspec.Struct, omit_defaults=True):
 
 class Control(msgspec.Struct, gc=False):
     time_s: float
-    kind: Literal["reset", "tick", "heartbeat", "shutdown"]
+    kind: Kind
 
     def event(self, name: str) -> Event:
         return Event(self.time_s, self.kind, name)
