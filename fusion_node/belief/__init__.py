@@ -4,10 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from fusion_node.belief import arrays as arrays
     from fusion_node.belief.batch import YesNoArray as YesNoArray
     from fusion_node.belief.classifier import Classifier as Classifier
-    from fusion_node.belief.classifier import YesNo as YesNo
     from fusion_node.belief.conflict import TotalConflictError as TotalConflictError
     from fusion_node.belief.learning.detector import LearnedDetector as LearnedDetector
     from fusion_node.belief.learning.model import LearnedModel as LearnedModel
@@ -21,10 +19,12 @@ if TYPE_CHECKING:
     from fusion_node.belief.learning.table import Table as Table
     from fusion_node.belief.mass import Combined as Combined
     from fusion_node.belief.mass import Mass as Mass
+    from fusion_node.belief.yesno import YesNo as YesNo
 
 _NAMES = {
     "batch": ["YesNoArray"],
-    "classifier": ["Classifier", "YesNo"],
+    "classifier": ["Classifier"],
+    "yesno": ["YesNo"],
     "conflict": ["TotalConflictError"],
     "mass": ["Combined", "Mass"],
     "learning.detector": ["LearnedDetector"],
@@ -40,8 +40,6 @@ if not TYPE_CHECKING:
     __all__ = sorted(_HOMES)
 
     def __getattr__(name):
-        if name == "arrays":  # `Mass` reaches numpy through this, when a job is large enough
-            return import_module(f"{__name__}.arrays")
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

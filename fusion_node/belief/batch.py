@@ -1,12 +1,12 @@
-"""Many mass functions on {yes, no} at once, as arrays of floats. The rules are those of `classifier.YesNo`."""
+"""Many mass functions on {yes, no} at once, as arrays of floats. The rules are those of `yesno.YesNo`."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fusion_node.belief.classifier import ABOVE_HALF, YesNo, conjoin, share_out
 from fusion_node.belief.conflict import SAFE_TOTAL, TotalConflictError
+from fusion_node.belief.yesno import ABOVE_HALF, YesNo, conjoin, share_out
 from fusion_node.support.errors import InputError
 
 Floats = NDArray[np.float64]

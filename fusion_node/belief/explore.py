@@ -4,7 +4,8 @@ import json
 from fractions import Fraction
 from pathlib import Path
 
-from fusion_node.belief.classifier import ABOVE_HALF, Classifier
+from fusion_node.belief.classifier import Classifier
+from fusion_node.belief.yesno import ABOVE_HALF
 from fusion_node.support.chances import Number, chance
 
 TENTHS = [Fraction(tenth, 10) for tenth in range(11)]

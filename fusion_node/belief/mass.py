@@ -8,7 +8,6 @@ from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from fusion_node import belief
 from fusion_node.belief.conflict import SAFE_TOTAL, TotalConflictError
 from fusion_node.support.chances import Interval, Number, chance, distribution
 from fusion_node.support.errors import InputError, unknown
@@ -92,7 +91,9 @@ class Mass:
         """Belief and plausibility."""
         mask = self.index(subset)
         if self._size > FEW and self._fits_arrays():
-            return Interval(*belief.arrays.bounds(self._pack(), mask))
+            from fusion_node.belief import arrays
+
+            return Interval(*arrays.bounds(self._pack(), mask))
         inside = across = self._zero
         for focal, value in self._items().items():
             if common := focal & mask:
@@ -117,11 +118,15 @@ class Mass:
 
     def all_bounds(self) -> tuple["Array", "Array"]:
         """The belief and the plausibility of every subset, by `index`."""
-        return belief.arrays.all_bounds(self._table())
+        from fusion_node.belief import arrays
+
+        return arrays.all_bounds(self._table())
 
     def commonalities(self) -> "Array":
         """The commonality of every subset, by `index`."""
-        return belief.arrays.over_supersets(self._table())
+        from fusion_node.belief import arrays
+
+        return arrays.over_supersets(self._table())
 
     def pignistic(self) -> dict[str, Number]:
         """A probability to bet on: each mass shared equally among its set's elements."""
@@ -153,10 +158,12 @@ class Mass:
             other = self._aligned(other)
         exact = self.exact and other.exact
         if not exact and self._suits_arrays(other):
-            packed, conflict, total = belief.arrays.dempster(self._pack(), other._pack(), len(self.frame))
+            from fusion_node.belief import arrays
+
+            packed, conflict, total = arrays.dempster(self._pack(), other._pack(), len(self.frame))
             if total >= SAFE_TOTAL:
                 return Combined(self._like(None, False, packed), conflict)
-            if not belief.arrays.meet(self._pack(), other._pack()):
+            if not arrays.meet(self._pack(), other._pack()):
                 raise TotalConflictError
         else:
             focal = _conjoin(self._items(), other._items())
@@ -173,7 +180,9 @@ class Mass:
         """Two independent sources together, with their conflict moved to the whole frame. Always defined."""
         other, exact = self._aligned(other), self.exact and other.exact
         if not exact and self._suits_arrays(other):
-            packed, conflict = belief.arrays.yager(self._pack(), other._pack(), len(self.frame))
+            from fusion_node.belief import arrays
+
+            packed, conflict = arrays.yager(self._pack(), other._pack(), len(self.frame))
             return Combined(self._like(None, False, packed), conflict)
         focal = _conjoin(self._items(), other._items())
         lost = focal.pop(0, self._zero if exact else 0.0)
@@ -191,15 +200,19 @@ class Mass:
 
     def _pack(self) -> "Packed":
         if self._packed is None:
-            self._packed = belief.arrays.pack(self._items())
+            from fusion_node.belief import arrays
+
+            self._packed = arrays.pack(self._items())
         return self._packed
 
     def _table(self) -> "Array":
         if len(self.frame) > MAX_TABLE_FRAME:
             raise InputError(f"a value for every subset needs a frame of at most {MAX_TABLE_FRAME} elements")
         if self.exact:
-            return belief.arrays.exact_table(self._items(), len(self.frame))
-        return belief.arrays.table(self._pack(), len(self.frame))
+            from fusion_node.belief import arrays
+
+            return arrays.exact_table(self._items(), len(self.frame))
+        return arrays.table(self._pack(), len(self.frame))
 
     def _fits_arrays(self) -> bool:
         return not self.exact and len(self.frame) < 64

@@ -20,7 +20,7 @@ def advise(fit: Fit, scores: dict[str, Score]) -> list[str]:
     truth_m = np.concatenate([rows.truth_m for rows in fit.rows.values()])
     if np.sum(truth_m < model.min_m) < EVIDENCE:
         advice.append(
-            f"Record an object almost touching the sensor. No blind zone was seen, so min_m = {model.min_m:g} is "
+            f"Record an object almost touching the sensor. No dead zone was seen, so min_m = {model.min_m:g} is "
             "assumed, and some sensors read far when an object is too near."
         )
     if np.sum(truth_m > model.max_m) < OPEN_ROWS:

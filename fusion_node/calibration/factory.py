@@ -1,4 +1,4 @@
-"""One group's rows become a factory: its curves, bursts and blind zone, with caution where the rows are few or none."""
+"""One group's rows become a factory: its curves, bursts and dead zone, with caution where the rows are few or none."""
 
 import numpy as np
 from msgspec.structs import replace
@@ -25,10 +25,10 @@ def in_span(rows: Rows, model: Model) -> Mask:
     return (rows.truth_m >= model.min_m) & (rows.truth_m <= model.max_m)
 
 
-def fit_factories(name: str, rows: Rows, line: Line, model: Model, blind_m: Floats) -> dict[str, Factory]:
+def fit_factories(name: str, rows: Rows, line: Line, model: Model, dead_m: Floats) -> dict[str, Factory]:
     """One factory, or three if the rows are few. `model` has the span, and the factories that stand for ignorance.
 
-    `rows` are fresh, valid and classified. `blind_m` are readings of objects nearer than the span.
+    `rows` are fresh, valid and classified. `dead_m` are readings of objects nearer than the span.
     """
     seen = in_span(rows, model)
     heard = seen & (rows.reading_m < np.inf)
@@ -60,7 +60,7 @@ def fit_factories(name: str, rows: Rows, line: Line, model: Model, blind_m: Floa
         ghost[-1] = min((np.sum(open_m < np.inf) + OPEN_ROWS * ghost[-1]) / (len(open_m) + OPEN_ROWS), 0.5)
     ghost = np.maximum(ghost, GHOST_FLOOR / (1 - np.minimum(dropout, MOST)))  # the floor is a share of all readings
 
-    blind_too_close, blind_no_target = _blind_shares(blind_m, model)
+    blind_too_close, blind_no_target = _dead_zone_shares(dead_m, model)
     factory = Factory(
         at_m=tuple(at_m.round(3).tolist()),
         bias_m=_metres(bias_m),
@@ -145,11 +145,11 @@ def _ghost_repeat(rows: Rows, ghostly: Floats) -> float:
     return round(float(np.clip(pairs[same].sum() / (pairs.sum() + PRIOR_ROWS) - by_luck, 0, MOST_GHOST_REPEAT)), 2)
 
 
-def _blind_shares(blind_m: Floats, model: Model) -> tuple[float, float]:
+def _dead_zone_shares(dead_m: Floats, model: Model) -> tuple[float, float]:
     """The shares of too close and of no target. Neither is ever ruled out: the next object may be softer."""
     known = [(factory.blind_too_close, factory.blind_no_target) for factory in model.factories.values()]
     prior = np.mean([(close, none, 1 - close - none) for close, none in known], axis=0)
-    counts = np.array([np.sum(blind_m == -np.inf), np.sum(blind_m == np.inf), np.isfinite(blind_m).sum()])
+    counts = np.array([np.sum(dead_m == -np.inf), np.sum(dead_m == np.inf), np.isfinite(dead_m).sum()])
     shares = np.maximum((counts + PRIOR_ROWS * prior) / (counts.sum() + PRIOR_ROWS), 0.02)
     shares[2] *= model.blind_reads_m > 0
     too_close, no_target, echo = (shares / shares.sum()).round(2).tolist()

@@ -78,16 +78,16 @@ def fit(
         valid = ~np.isnan(taken.reading_m) & ~np.isnan(taken.truth_m)
         rows[name], used[name] = taken[valid], part.used[valid]
 
-    def blind_m(name: str) -> Floats:
+    def dead_m(name: str) -> Floats:
         return rows[name].reading_m[used[name] & (rows[name].truth_m < model.min_m)]
 
     factories: dict[str, Factory] = {}
-    all_blind_m = np.concatenate([blind_m(name) for name in rows])
+    all_dead_m = np.concatenate([dead_m(name) for name in rows])
     for name, part in prepared.items():
-        own_m = blind_m(name)
+        own_m = dead_m(name)
         with _naming(name):
             factories |= fit_factories(
-                name, rows[name][used[name]], part.line, model, own_m if own_m.size else all_blind_m
+                name, rows[name][used[name]], part.line, model, own_m if own_m.size else all_dead_m
             )
     return Fit(replace(model, factories=factories), rows, used, bool(lags_s))
 

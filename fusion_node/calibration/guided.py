@@ -33,7 +33,7 @@ Heard = SimpleQueue[tuple[float, float]]
 
 
 def usual_distances_m(model: Model) -> list[float]:
-    """Across the span, then the blind zone, then open space."""
+    """Across the span, then the dead zone, then open space."""
     within_m = [distance_m for distance_m in USUAL_M if model.min_m + 0.05 < distance_m < model.max_m]
     return [*within_m, max(TOUCHING_M, round(model.min_m / 2, 2)), math.inf]
 
@@ -109,7 +109,7 @@ def _ask(suggested_m: float, note: Note) -> float | None:
 
 
 def _trusted(readings_m: list[float], truth_m: float) -> bool:
-    """Only the user knows whether the target was misplaced, or the sensor is wrong, as it may be in its blind zone."""
+    """Only the user knows whether the target was misplaced, or the sensor is wrong, as it may be in its dead zone."""
     echoes_m = np.array([reading_m for reading_m in readings_m if math.isfinite(reading_m)])
     if not USUAL_M[0] <= truth_m < math.inf or not len(echoes_m) or not steady_error_m(echoes_m - truth_m, truth_m):
         return True

@@ -1,6 +1,6 @@
-"""Where a sensor follows its target, which of its values are codes, and how far its blind zone reads.
+"""Where a sensor follows its target, which of its values are codes, and how far its dead zone reads.
 
-Two mistakes could cause a wrong GO: taking a close reading for "no target", and missing a blind zone that reads far.
+Two mistakes could cause a wrong GO: taking a close reading for "no target", and missing a dead zone that reads far.
 So in doubt a low value stays "too close". The span narrows only where the target was, and the sensor did not see it.
 """
 
@@ -133,7 +133,7 @@ def find_span(groups: Sequence[tuple[Rows, Line]], base: Model, min_m: float | N
         )
 
     codes = {*base.no_target_m, *high_codes, *_low_codes(reading_m, truth_m, min_m, max_m, high_codes)}
-    blind_reads_m = _blind_reads_m(reading_m[truth_m < min_m], min_m, max_m, codes)
+    blind_reads_m = _farthest_dead_echo_m(reading_m[truth_m < min_m], min_m, max_m, codes)
     return Span(min_m, max_m, tuple(sorted(codes)), round(max(blind_reads_m, base.blind_reads_m), 3))
 
 
@@ -153,13 +153,13 @@ def _near_end_m(reading_m: Floats, truth_m: Floats, floor_m: float, at_m: float,
         and truth_m[reading_m == floor_m].min() < floor_m - 0.1
     ):
         return floor_m + 0.001  # its least value stands for anything nearer
-    blind = truth_m < min(floor_m, at_m) - EDGE_M / 2
-    if blind.sum() < EVIDENCE:
+    dead = truth_m < min(floor_m, at_m) - EDGE_M / 2
+    if dead.sum() < EVIDENCE:
         return min(floor_m, base.min_m)
-    edge_m = max(base.min_m, truth_m[blind].max() + EDGE_M)
-    # A blind zone that reads far must not be taken for shorter than it is, so it runs up to the least echo it gave.
-    echoes_m = reading_m[blind & np.isfinite(reading_m) & (reading_m > edge_m)]
-    if len(echoes_m) >= 0.2 * blind.sum():
+    edge_m = max(base.min_m, truth_m[dead].max() + EDGE_M)
+    # A dead zone that reads far must not be taken for shorter than it is, so it runs up to the least echo it gave.
+    echoes_m = reading_m[dead & np.isfinite(reading_m) & (reading_m > edge_m)]
+    if len(echoes_m) >= 0.2 * dead.sum():
         edge_m = max(edge_m, min(floor_m - EDGE_M, echoes_m.min() + 0.001))
     return float(min(floor_m, edge_m))
 
@@ -209,17 +209,17 @@ def _low_codes(reading_m: Floats, truth_m: Floats, min_m: float, max_m: float, h
         read = is_code(reading_m, [value_m])
         in_the_open = read[open_space].sum() >= max(EVIDENCE, 0.3 * open_space.sum())
         # Failing that, it must come with a target in plain view, from a sensor with no other way to say "no echo".
-        blind = read[truth_m < min_m]
-        mostly_near = blind.size >= EVIDENCE and blind.mean() > 0.5
+        dead = read[truth_m < min_m]
+        mostly_near = dead.size >= EVIDENCE and dead.mean() > 0.5
         if in_the_open or (read[in_span].sum() >= 3 and other.sum() < EVIDENCE and not mostly_near):
             codes.append(float(value_m) + 0.0)
     return codes
 
 
-def _blind_reads_m(blind_m: Floats, min_m: float, max_m: float, codes: set[float]) -> float:
-    """The farthest echo of an object in the blind zone, leaving out as many as stray ghosts would give."""
-    echoes_m = np.sort(blind_m[(blind_m >= min_m) & (blind_m <= max_m) & ~is_code(blind_m, list(codes))])
-    strays = int(0.02 * len(blind_m))
+def _farthest_dead_echo_m(dead_m: Floats, min_m: float, max_m: float, codes: set[float]) -> float:
+    """The farthest echo of an object in the dead zone, leaving out as many as stray ghosts would give."""
+    echoes_m = np.sort(dead_m[(dead_m >= min_m) & (dead_m <= max_m) & ~is_code(dead_m, list(codes))])
+    strays = int(0.02 * len(dead_m))
     if len(echoes_m) < max(3, 2 * strays):
         return 0.0
     # Of n draws the largest falls short of the true end by about a share 1/n.

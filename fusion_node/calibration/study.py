@@ -35,7 +35,7 @@ class Study:
         if model.no_target_m:
             found.append(("no target", ", ".join(f"{code_m:g} m" for code_m in model.no_target_m)))
         if model.blind_reads_m:
-            found.append(("blind zone", f"a nearer object can read up to {model.blind_reads_m:g} m"))
+            found.append(("dead zone", f"a nearer object can read up to {model.blind_reads_m:g} m"))
         return [*found, ("factories", ", ".join(model.factories))]
 
     def check_rows(self) -> list[list[str]]:

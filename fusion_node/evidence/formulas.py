@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 
+from fusion_node.evidence.mappings import Name, Prior
 from fusion_node.evidence.space import GeneralizedSpace
-from fusion_node.evidence.stream import Bounds, Name, Prior, Stream
+from fusion_node.evidence.stream import Bounds, Stream
 from fusion_node.support.chances import Interval, Number
 from fusion_node.support.errors import InputError
 

@@ -6,8 +6,9 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from fusion_node.evidence.space import EvidenceSpace, Function, GeneralizedSpace
-from fusion_node.evidence.stream import Bounds, Observations, Prior
+from fusion_node.evidence.mappings import Function, Prior
+from fusion_node.evidence.space import EvidenceSpace, GeneralizedSpace
+from fusion_node.evidence.stream import Bounds, Observations
 from fusion_node.support.errors import InputError, unknown
 
 

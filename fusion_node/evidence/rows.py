@@ -14,15 +14,13 @@ import math
 from collections.abc import Iterator
 from fractions import Fraction
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 
 from fusion_node.evidence.arithmetic import Array, Exact
+from fusion_node.evidence.mappings import Mappings
 from fusion_node.support.errors import InputError
-
-if TYPE_CHECKING:
-    from fusion_node.evidence.space import GeneralizedSpace
 
 # "per-toss-outer" is per-toss with correlation ignored: never narrower, and always cheap.
 Combination = Literal["same-mapping", "per-toss", "per-toss-outer"]
@@ -37,7 +35,7 @@ class TooManyError(InputError):
 class Rows:
     """The rows of one space under one combination, in one arithmetic."""
 
-    def __init__(self, space: "GeneralizedSpace", combination: Combination, arithmetic: Exact) -> None:
+    def __init__(self, space: Mappings, combination: Combination, arithmetic: Exact) -> None:
         self.space = space.uncorrelated() if combination == "per-toss-outer" else space
         self.arithmetic = arithmetic
         self._per_toss = combination != "same-mapping"

@@ -5,24 +5,20 @@ MAX_EXACT_NUMBERS. Past that, where fractions would take minutes, they are float
 Undefined weights and posteriors are dropped.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from itertools import islice, starmap
-from typing import TYPE_CHECKING, NamedTuple, get_args
+from typing import NamedTuple, get_args
 
 import numpy as np
 
 from fusion_node.evidence.arithmetic import Array, Exact, Logs
+from fusion_node.evidence.mappings import Mappings, Name, Prior
 from fusion_node.evidence.rows import Combination, Rows
 from fusion_node.support.chances import Interval, Number
 from fusion_node.support.errors import InputError, unknown
 
-if TYPE_CHECKING:
-    from fusion_node.evidence.space import GeneralizedSpace
-
-Name = str | int  # a number stands for its text
 Observations = Name | Iterable[Name]
-Prior = Mapping[str, Number | str]
 Bounds = dict[str, Interval]
 
 MAX_EXACT = 1000
@@ -45,7 +41,7 @@ class Stream:
 
     def __init__(
         self,
-        space: "GeneralizedSpace",
+        space: Mappings,
         prior: Prior | None = None,
         combination: Combination = "same-mapping",
         *,

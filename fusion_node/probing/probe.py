@@ -20,7 +20,7 @@ from fusion_node.settings.tables import Sensor, Settings, Zone
 from fusion_node.support.errors import InputError
 
 STOP_M = 0.5
-BLIND_MARGIN_M = 0.3  # the least between a suggested stop distance and the blind zone
+DEAD_ZONE_MARGIN_M = 0.3  # the least between a suggested stop distance and the dead zone
 
 
 def note(text: str) -> None:
@@ -116,7 +116,7 @@ def _reading_line(reading: Reading) -> str:
 
 
 def _settings_text(name: str, sensor: Sensor, codec: Codec, period_s: float) -> str:
-    stop_m = round(max(STOP_M, load_model(sensor.model or codec.model, Path()).min_m + BLIND_MARGIN_M), 2)
+    stop_m = round(max(STOP_M, load_model(sensor.model or codec.model, Path()).min_m + DEAD_ZONE_MARGIN_M), 2)
     setup = resolve(Settings(zones={sensor.zone: Zone(stop_m=stop_m)}, sensors={name: sensor}))
     values = msgspec.to_builtins(sensor)
     values = {key: value for key, value in values.items() if value not in (None, {}, (), [])}

@@ -84,7 +84,7 @@ def test_repeats_from_a_coarse_resolution_are_no_refresh(sd_m):
     assert fitted(*taped(noise, [1.003, 2.005]))[0].refresh_s == 0
 
 
-def test_blind_zone_that_reads_far():
+def test_dead_zone_that_reads_far():
     model, factory = fitted(drive(PRESETS["maxbotix"], 20_000, near_m=0.05))
     assert model.min_m == pytest.approx(0.3, abs=0.01)
     assert 0.7 <= model.blind_reads_m < 0.85
@@ -93,12 +93,12 @@ def test_blind_zone_that_reads_far():
     assert not any(Robot(model).goes(into_it)[-200:])
 
 
-def test_a_blind_zone_that_reads_far_is_not_cut_short_where_its_edge_was_never_visited():
+def test_a_dead_zone_that_reads_far_is_not_cut_short_where_its_edge_was_never_visited():
     model, _ = fitted(*taped(preset("maxbotix", blind_hold_s=0.2), [0.02, 0.6, 1.5], 600))
     assert 0.3 <= model.min_m < 0.35
 
 
-def test_blind_zone_shares_with_stray_ghosts():
+def test_dead_zone_shares_with_stray_ghosts():
     log = drive(preset("good", blind_too_close=0.8, blind_no_target=0.2), 20_000, near_m=0.0)
     log.reading_m[::100] = 3.3
     model, factory = fitted(log)
@@ -122,7 +122,7 @@ def test_the_span_ends_only_where_the_sensor_was_seen_to_fail(true_max_m, far_m,
     assert model.min_m == GENERIC.min_m
 
 
-def test_a_soft_obstacle_is_no_blind_zone():
+def test_a_soft_obstacle_is_no_dead_zone():
     assert fitted(drive(GOOD, 3000, near_m=0.12), Log(np.arange(900) / 20, math.inf, 0.4))[0].min_m < 0.13
 
 

@@ -12,9 +12,9 @@ Importing this module does not import numpy; making a detector does.
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
-from fusion_node.belief.classifier import Answer, YesNo
 from fusion_node.belief.learning.cells import Evidence, describe, evidence_of, mask_of, values_in, values_of, whole
 from fusion_node.belief.learning.model import LearnedModel, load_model
+from fusion_node.belief.yesno import Answer, YesNo
 from fusion_node.support.errors import InputError, option
 
 __all__ = ["LearnedDetector", "LearnedModel", "input_variables", "load_model"]
