@@ -16,7 +16,7 @@ MOST = 0.95
 # A factory that expects long runs of agreeing ghosts would explain away a real obstacle.
 MOST_GHOST_PERSIST, MOST_GHOST_REPEAT = 0.5, 0.15
 SAME_M = 0.02
-UNSEEN_M = 0.3  # this far from the nearest row, the rows no longer speak
+UNSEEN_M = 0.3  # a distance this far from every recorded one counts as not recorded
 OPEN_ROWS = 20
 PLENTY = 500  # fresh readings within the span
 
@@ -26,7 +26,7 @@ def in_span(rows: Rows, model: Model) -> Mask:
 
 
 def fit_factories(name: str, rows: Rows, line: Line, model: Model, dead_m: Floats) -> dict[str, Factory]:
-    """One factory, or three if the rows are few. `model` has the span, and the factories that stand for ignorance.
+    """One factory, or three if the rows are few. `model` has the span, and the factories to use where there is no data.
 
     `rows` are fresh, valid and classified. `dead_m` are readings of objects nearer than the span.
     """
@@ -157,7 +157,7 @@ def _dead_zone_shares(dead_m: Floats, model: Model) -> tuple[float, float]:
 
 
 def _bound(factory: Factory, count: float, level: float) -> Factory:
-    """The factory at one end of what `count` rows per knot leave open."""
+    """The factory at one end of the range of figures that only `count` rows per knot leave plausible."""
     at_m = np.array(factory.at_m)
     bias_m, noise_m = factory.at("bias_m", at_m), factory.at("noise_m", at_m)
     doubt = 1.5 * np.exp(2 / np.sqrt(2 * count))

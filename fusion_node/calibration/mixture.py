@@ -53,7 +53,7 @@ class Knots:
 
 
 def place_knots(rows: Rows) -> Floats:
-    """One knot per stand, or a few over the distances driven, closer together near the sensor."""
+    """One knot per distance stood at, or a few over the distances driven, closer together near the sensor."""
     visited_m = np.unique(rows.truth_m)
     if len(visited_m) > MAX_KNOTS or not rows.stands():
         count = int(np.clip(len(rows) // 250, 2, 8))
@@ -81,7 +81,7 @@ def fit_mixture(rows: Rows, at_m: Floats, line: Line, min_m: float, max_m: float
     errors_m = np.where(too_close, 0.0, rows.reading_m - truth_m)
     short_density = (errors_m < 0) / np.maximum(truth_m - min_m, 0.02)
     resolution_m = np.diff(np.unique(rows.reading_m[~too_close])).min(initial=MAX_RESOLUTION_M)
-    # Without a ceiling, a stand that reads nothing but ghosts would be explained as very noisy.
+    # Without a ceiling, a distance that reads nothing but ghosts would be explained as very noisy.
     least_m, most_m = max(MIN_NOISE_M, resolution_m / 3), 0.05 + 0.2 * at_m
     start_m, leash_m = line(at_m), 0.05 + 0.1 * at_m
 

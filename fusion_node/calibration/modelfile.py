@@ -31,6 +31,7 @@ _NOTES = {
     "blind_too_close": "share of too close, for an object nearer than min_m",
     "blind_no_target": "share of no target, for such an object",
 }
+_APART = ("format", "description", "source", "factories")
 _CURVES = ("at_m", "bias_m", "noise_m", "dropout", "ghost")
 
 
@@ -39,7 +40,7 @@ def to_toml(model: Model) -> str:
     figures = msgspec.structs.asdict(model)
     lines = [f"format = {model.format}"]
     lines += [f"{key} = {_text(figures[key])}" for key in ("description", "source") if figures[key]]
-    lines += _noted({key: _value(value) for key, value in figures.items() if key in _NOTES})
+    lines += _noted({key: _value(value) for key, value in figures.items() if key not in _APART and value is not None})
     for name, factory in model.factories.items():
         bare = name.isascii() and name.replace("-", "").replace("_", "").isalnum()
         lines += ["", f"[factories.{name if bare else _quoted(name)}]", *_factory(factory)]
@@ -67,7 +68,7 @@ def _noted(values: dict[str, str]) -> list[str]:
 
 
 def _value(value: float | tuple[float, ...]) -> str:
-    return repr(list(value) if isinstance(value, tuple) else value)
+    return repr(list(value) if isinstance(value, tuple) else value).lower()  # TOML has no `True`
 
 
 def _quoted(text: str) -> str:

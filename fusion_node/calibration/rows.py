@@ -67,7 +67,7 @@ class Rows:
         return np.isfinite(self.reading_m) & np.isfinite(self.truth_m)
 
     def stands(self) -> list[Mask]:
-        """The rows of each distance that a log stood still at; none if the target moved."""
+        """The rows of each *stand*, a distance at which the target stood still. There are none if it moved."""
         known = np.isfinite(self.truth_m)
         stands: list[Mask] = []
         for log in np.unique(self.log):

@@ -70,7 +70,7 @@ def bias_line(rows: Rows) -> Line:
 
 
 def without_tape_errors(rows: Rows, line: Line, judge_by: Mask) -> Rows:
-    """Move each stand's distance by up to `TAPE_M`, so that the stands' offsets lie on one line.
+    """Move each taped distance by up to `TAPE_M`, so that the sensor's errors at all of them lie on one line.
 
     Otherwise a misplaced tape would be learned as the sensor's bias.
     """
@@ -208,7 +208,7 @@ def _low_codes(reading_m: Floats, truth_m: Floats, min_m: float, max_m: float, h
     for value_m in values_m[counts >= 0.05 * counts.sum()]:
         read = is_code(reading_m, [value_m])
         in_the_open = read[open_space].sum() >= max(EVIDENCE, 0.3 * open_space.sum())
-        # Failing that, it must come with a target in plain view, from a sensor with no other way to say "no echo".
+        # Otherwise the value must come with a target in plain view, from a sensor with no other way to say "no echo".
         dead = read[truth_m < min_m]
         mostly_near = dead.size >= EVIDENCE and dead.mean() > 0.5
         if in_the_open or (read[in_span].sum() >= 3 and other.sum() < EVIDENCE and not mostly_near):

@@ -30,14 +30,14 @@ def period_s(rows: Rows) -> float:
 def refresh_s(rows: Rows, period_s: float) -> float:
     """How often the sensor really measures, if it repeats its value in between; else 0.
 
-    Repeats by chance end at random, so single readings are the commonest run. Held values end on a beat.
+    Repeats by chance end at random, so single readings are the commonest run. Held values last a regular interval.
     """
     starts = np.flatnonzero(np.r_[True, rows.reading_m[1:] != rows.reading_m[:-1]])
     values_m = rows.reading_m[starts]
     echoes = np.isfinite(values_m)
     if echoes.sum() < 30:
         return 0.0
-    # A slow target climbs through the sensor's resolution on a beat too, one step at a time.
+    # A slowly moving target also changes the value at regular intervals, but by one step of resolution.
     with np.errstate(invalid="ignore"):
         steps_m = np.diff(values_m)
         resolution_m = np.min(np.abs(steps_m[np.isfinite(steps_m)]), initial=np.inf)

@@ -99,7 +99,7 @@ class Log:
     path: Path
     options: LogOptions
     items: Iterator[Event | Truth] = field(default_factory=lambda: iter(()))
-    read_as: list[str] = field(default_factory=list)  # which column, in which unit, and on whose word
+    read_as: list[str] = field(default_factory=list)  # which column, in which unit, and what said so
     warnings: list[str] = field(default_factory=list)
     skipped: Oddities = field(default_factory=Oddities)
     backwards: Oddities = field(default_factory=Oddities)

@@ -66,7 +66,7 @@ def _items(log: Log, table: Table, plan: Plan) -> Iterator[Event | Truth]:
                 if stem == own_stem and unit != own_unit:
                     raise log.error("a second header with other units; split the log here", line) from None
                 log.skipped.add(line, f"{cell.strip()[:80]!r} in column {table.header[column]!r} is not a number")
-                value = math.nan if kind == "score" else None  # a detector that talks nonsense is at fault
+                value = math.nan if kind == "score" else None  # an unreadable score is a detector's fault
             if value is not None:
                 yield Event(time_s, kind, name, value) if kind else Truth(time_s, name, value)
         if learned:

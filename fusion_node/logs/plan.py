@@ -27,7 +27,7 @@ class Plan:
     """What to take from each row."""
 
     sources: list[Source] = field(default_factory=list)
-    by_name: dict[str, list[Source]] = field(default_factory=dict)  # in a long table, by the `who` cell, spelled
+    by_name: dict[str, list[Source]] = field(default_factory=dict)  # in a long table, by the row's sensor name
     spell: Callable[[str], str] = key
     learned: dict[str, dict[str, int]] = field(default_factory=dict)  # detector, variable, column
     fixed_truths: dict[str, float] = field(default_factory=dict)

@@ -60,7 +60,7 @@ def distance_reader(
     inside = _UNIT_INSIDE.search(title.lower())
     stated = common_unit(cells) or split_unit(title)[1] or (UNITS[inside[1]] if inside else None)
     if not common_unit(cells) and key(title) == key(name) and (sensor.unit or log.options.unit or stated not in METRES):
-        stated = None  # as in `ultrasonic_m`, the one in the middle
+        stated = None  # in a name such as `ultrasonic_m`, the m may mean middle
     if stated and stated not in METRES and not log.options.unit:
         raise log.error(
             f"column {title!r}: {stated!r} is not a unit of distance; give {option('unit', '|'.join(METRES))}"

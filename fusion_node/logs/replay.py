@@ -128,7 +128,7 @@ class Replay:
                 observer.add(event, decisions, pipeline)
 
         loop = Loop(pipeline, [hear])
-        # Reading and deciding in long turns keeps each one's code in the processor's cache.
+        # Reading many events, then deciding on them all, is quicker than alternating.
         for items in iter(lambda: list(islice(log.items, READ_AHEAD)), []):
             outages.add(items)
             if undated is not None and (when := log.when(items[0].time_s)):

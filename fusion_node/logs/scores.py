@@ -65,7 +65,7 @@ def bands_of(truth_m: ArrayLike, stop_m: float) -> Rows:
     return np.searchsorted([stop_m, stop_m + CLEAR_MARGIN_M, math.inf], np.asarray(truth_m, float))  # nan sorts last
 
 
-class Truth:
+class TruthTotals:
     """The ground truth as running totals at `time_s`, the times at which a rule may change its decision.
 
     It is prepared once. Scoring a rule then visits only its *flips*: the rows at which it changes, starting from STOP.
@@ -111,7 +111,7 @@ def tally(flips: Rows, hazard_s: Floats, clear_s: Floats, is_clear: NDArray[np.b
 def score(time_s: ArrayLike, go: ArrayLike, truth_time_s: ArrayLike, truth_m: ArrayLike, stop_m: float) -> Scores:
     """Score whole arrays. Only their changes cost Python time, so hours of readings take milliseconds."""
     time_s, flips = np.asarray(time_s, float), np.flatnonzero(np.diff(np.asarray(go, bool), prepend=False))
-    truth = Truth(np.append(time_s[flips], time_s[-1:]), truth_time_s, bands_of(truth_m, stop_m))
+    truth = TruthTotals(np.append(time_s[flips], time_s[-1:]), truth_time_s, bands_of(truth_m, stop_m))
     return truth.score(np.arange(len(flips)))
 
 
@@ -160,9 +160,9 @@ class Scorer:
             if band == _HAZARD and (alone_s := times_s[row : row + 2])
         ]
 
-    def _truth(self, time_s: ArrayLike, bands: ArrayLike, end_s: float | None = None) -> Truth:
+    def _truth(self, time_s: ArrayLike, bands: ArrayLike, end_s: float | None = None) -> TruthTotals:
         if end_s is None:
             end_s = self._latest_s if self._latest_s > -math.inf else 0.0
-        truth = Truth([*self.flips_s, end_s], time_s, bands)
+        truth = TruthTotals([*self.flips_s, end_s], time_s, bands)
         truth.is_clear[self._excused] = False
         return truth

@@ -1,4 +1,4 @@
-"""What happened in one run, in constant memory: stops by reason, time stopped, sensor health and the scores."""
+"""What happened in one run: stops by reason, time stopped, sensor health and the scores."""
 
 import datetime
 import heapq

@@ -60,7 +60,7 @@ def detect(wire: Wire, baud: int | None, may_poll: bool, note: Callable[[str], N
     """Try `baud`, or all the usual ones."""
     bauds = [baud] if baud else BAUDS if wire.has_baud else BAUDS[:1]
     heard = next(wire.listen(BOOT_S), b"")
-    # A fast sender can look like silence at a slow baud, so a silent port gets one more hearing.
+    # A fast sender can look like silence at a slow baud, so a silent port is listened to once more.
     for rate in bauds if heard else bauds[1:2]:
         note(f"Listening at {rate} baud" if wire.has_baud else "Listening")
         family, sample = _listen(wire, rate)
@@ -106,7 +106,7 @@ def _listen(wire: Wire, baud: int) -> tuple[Family | None, bytes]:
 
 
 def _poll(wire: Wire, baud: int | None) -> Finding | None:
-    trials: dict[tuple[int, bytes], dict[int, Options]] = {}  # one trial serves all who answer the same request
+    trials: dict[tuple[int, bytes], dict[int, Options]] = {}  # each request is sent once, for all families
     for index, family in enumerate(FAMILIES):
         for rate, options in family.polls:
             codec = make_codec(family.protocols[0], **options)  # type: ignore[arg-type]
@@ -117,7 +117,7 @@ def _poll(wire: Wire, baud: int | None) -> Finding | None:
         replies: list[bytes] = []
         while len(replies) < 2 or (any(replies) and len(replies) < 2 * ENOUGH):
             replies.append(b"".join(wire.listen(POLL_S, lambda: request, POLL_S)))  # noqa: B023
-        # Any two bytes are a US-100 reply, so it shows only by never sending more.
+        # Any two bytes could be a US-100's reply, so it is recognised only by never sending more.
         paired = all(len(reply) in (0, 2) for reply in replies)
         asked = [FAMILIES[index] for index in members if paired or FAMILIES[index] is not US100]
         if found := _recognise(b"".join(replies), asked):

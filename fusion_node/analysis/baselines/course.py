@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fusion_node.analysis.baselines.averaged import figure_at
-from fusion_node.logs.scores import Truth, bands_of
+from fusion_node.logs.scores import TruthTotals, bands_of
 from fusion_node.logs.spans import in_zone_m
 from fusion_node.settings import Setup
 
@@ -45,7 +45,7 @@ class Course:
         for index, name in enumerate(names):
             self._calibrate(setup, name, index)
         self._add_timeouts()
-        self.truth = Truth(self.time_s, truth_time_s, bands_of(truth_m, self.stop_m))
+        self.truth = TruthTotals(self.time_s, truth_time_s, bands_of(truth_m, self.stop_m))
 
     def silences(self, timeout_s: float) -> NDArray[np.int64]:
         """The rows at which, by turns, some sensor times out and all are heard again."""

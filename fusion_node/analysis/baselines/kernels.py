@@ -122,7 +122,7 @@ def kalman(
 
 
 @compiled
-def telling(level_m: Floats, channel: Ints, channels: int, edges_m: Floats, depth: int) -> Ints:
+def decisive_rows(level_m: Floats, channel: Ints, channels: int, edges_m: Floats, depth: int) -> Ints:
     """The rows that can matter to `runs` of up to `depth`, at thresholds among `edges_m`, which rise from -inf to inf.
 
     Once a channel has stayed between the same two edges for that long, more of the same changes nothing.

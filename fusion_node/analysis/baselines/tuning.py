@@ -110,7 +110,7 @@ def _totals(baseline: Baseline, grid: dict[str, Sequence[Any]], course: Course) 
     silences = [course.silences(timeout_s) for timeout_s in timeouts_s]
     for values in product(*(grid[name] for name in smoothing)):
         _, channel, channels = levels = baseline.levels(course, Setting(**dict(zip(smoothing, values, strict=True))))
-        rows = kernels.telling(*levels, edges_m, max(*hits, *misses))
+        rows = kernels.decisive_rows(*levels, edges_m, max(*hits, *misses))
         stops = {at_m: [kernels.runs(rows, *levels, at_m, True, count) for count in hits] for at_m in nears_m}
         releases = {at_m: [kernels.runs(rows, *levels, at_m, False, count) for count in misses] for at_m in fars_m}
         for near_m, far_m in thresholds_m:

@@ -57,7 +57,7 @@ class Report:
         self._shift_s, self._start_s, self._end_s, self._fit_s = 0.0, math.inf, -math.inf, -math.inf
         self._count = 0
         self._run: Run | None = None
-        self._lead_s = math.inf  # of the run's wall clock over its own
+        self._lead_s = math.inf  # how far the wall clock is ahead of the run's own clock
         self._use(setup)
 
     def add(self, event: Event, decisions: Sequence[Decision], pipeline: "Pipeline") -> None:

@@ -8,5 +8,5 @@ of Dempster-Shafer Belief Functions from Data".
     model, reasoner, audit  the stored model; answers from it; how those compare with the table's
     detector                a model as a source of yes, no and don't know
 
-Nothing is imported here: settings embed a model, and must not pay for numpy. `fusion_node.belief` has the public names.
+`fusion_node.belief` has the public names. `rows` explains the notation that the fitting modules share.
 """

@@ -15,7 +15,7 @@ from fusion_node.belief.learning.table import Table
 
 Masses = dict[int, float]
 
-WORTH_A_NOTE = 0.1  # of belief that rests on empty cells
+WORTH_A_NOTE = 0.1  # an answer gets a note if this much of its belief rests on empty cells
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""How a model's answers compare with the reference answer, select and update on the table."""
+"""How a model's answers compare with those that its table gives directly, which are the reference."""
 
 import itertools
 import math
@@ -70,7 +70,7 @@ def _every(domains: Domains) -> Iterator[Evidence]:
 
 
 def _sample(domains: Domains) -> Iterator[Evidence]:
-    """No evidence; then single values, which tell the most; then any sets."""
+    """Some questions to ask: first with no evidence, then with single values, which tell the most, then with sets."""
     yield {}
     pick = random.Random(0).randrange
     precise = {tuple(1 << pick(len(values)) for values in domains.values()) for _ in range(MAX_QUESTIONS // 2)}

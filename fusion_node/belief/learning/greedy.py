@@ -10,7 +10,7 @@ from fusion_node.belief.learning.table import Floats
 
 
 def greedy(pairing: Pairing, deadline: float = np.inf) -> list[tuple[Round, float]]:
-    """Climb from four maps in each round. After `deadline` the rounds are plain: still correct, but wider."""
+    """Each round searches locally from four maps. After `deadline` none searches: still correct, but less precise."""
     rows, climber = pairing.rows, Climber(pairing)
     last = rows.vacuous
 

@@ -20,7 +20,7 @@ from fusion_node.belief.learning.table import Ints
 
 PROVED = 1e-7  # a gap below this is the solver's tolerance
 NEW_MAPS = 100  # in each pass
-CLIMBS = 4  # passes of climbing that must all fail before a full search
+CLIMBS = 4  # passes of local search that must all fail before a full search
 BOUND_SHARE = 0.25  # of the time limit, kept for the full search that gives the bound
 
 
@@ -39,7 +39,7 @@ def optimal(pairing: Pairing, time_limit_s: float) -> Fit:
     climber, random = Climber(pairing), np.random.default_rng(0)
     last_climb = deadline - BOUND_SHARE * time_limit_s
     while master.solve(deadline) and not master.proved:
-        # Where a full search is slow, it waits until climbing finds nothing more.
+        # Where a full search is slow, it waits until local search finds nothing more.
         if points > QUICK_POINTS and time.monotonic() < last_climb and _climb(master, climber, random):
             continue
         prices = master.prices
@@ -81,7 +81,7 @@ class _Master:
         return True
 
     def tighten(self, best_score: float) -> None:
-        """Take the bound that holds if no map beats `best_score` at the present prices."""
+        """Lower the bound on q, given that no map beats `best_score` at the present prices."""
         self.bound = min(self.bound, float(self.prices[self._present] @ self._shares) + self._total * best_score)
 
     def offer(self, maps: Ints) -> bool:
@@ -141,7 +141,7 @@ class _Master:
 
 
 def _climb(master: _Master, climber: Climber, random: np.random.Generator) -> bool:
-    """Offer what climbing finds from maps in use and from random ones. Whether any was taken."""
+    """Search locally from the maps in use and from random ones. Whether that added a map to the programme."""
     rows, scores = master.pairing.rows, master.pairing.scores(master.prices)
     used = np.array([each for each, _ in master.used()])
     for _ in range(CLIMBS):

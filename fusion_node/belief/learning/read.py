@@ -129,7 +129,7 @@ def _read(source: tables.Table, readers: dict[int, _Cells], weighed: int | None)
     for row in source.rows:
         try:
             place = places.get(texts := texts_of(row))
-            if place is None or len(row) > width or not any(texts):  # else its like has passed these tests
+            if place is None or len(row) > width or not any(texts):  # a row seen before was checked then
                 alone = bool(rest) and not row[rest[0]].strip() and not any(row[at].strip() for at in rest)
                 if _is_no_observation(row, source.header, alone):
                     continue

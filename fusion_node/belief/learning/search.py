@@ -1,4 +1,4 @@
-"""Finding maps with a high score, where the score is a sum over parent cells: by listing all, by climbing, or by a
+"""Finding maps with a high score, where the score is a sum over parent cells: by listing all, by local search, or by a
 mixed-integer programme, which also bounds the best score.
 """
 

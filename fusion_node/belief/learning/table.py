@@ -1,6 +1,6 @@
 """A table of set-valued cells, which is also a mass function: a row stands for the cross product of its cells.
 
-Select and update on the table is the reference answer that every learned model is held to.
+Conditioning the table itself, the paper's "select and update", gives the answers that learned models are held to.
 """
 
 import re
