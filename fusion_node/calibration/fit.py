@@ -106,7 +106,7 @@ def _prepare(rows: Rows, base: Model, hold_out: bool) -> _Prepared:
     used = ~rows.held_out() if hold_out else np.ones(len(rows), bool)
     period_s = float(np.nan_to_num(timing.period_s(rows), nan=base.period_s))
     refresh_s = timing.refresh_s(rows[used], period_s)
-    # Just short of the sensor's interval, so that a new measurement of the same value still counts when it comes a little early.
+    # Just short of the interval, so that a new measurement of the same value still counts if it comes early.
     refresh_s = max(refresh_s - 0.1 * period_s, 0.0)
     fresh = timing.fresh(rows, refresh_s)
     lag_s = timing.lag_s(rows, fresh & used)

@@ -13,6 +13,7 @@ from fusion_node.cli import options
 from fusion_node.support.errors import InputError
 
 if TYPE_CHECKING:
+    from fusion_node.analysis.compare import Comparison
     from fusion_node.logs.output import Writer
     from fusion_node.logs.replay import Job, Outcome, Replay
     from fusion_node.messages import Decision
@@ -95,25 +96,25 @@ def replay(
         _replay_many(jobs, workers, scheduler, as_json)
         return
 
-    session, piped = Replay(jobs[0]), str(out) == "-"
+    session, comparison = Replay(jobs[0]), None
     if compare:
         from fusion_node.analysis.compare import Comparison
 
-        session.comparison = Comparison(session.setup)
+        session.comparison = comparison = Comparison(session.setup)
     with ExitStack() as stack:
         if report:
             from fusion_node.analysis.report import Report
 
-            session.report = Report(session.setup, logs[0].name)
+            session.report = page = Report(session.setup, logs[0].name)
             draft = stack.enter_context(replacing(report, PAGE, session.inputs))  # so that a bad path fails at once
         batches = _batches(session, _writer(out, as_csv, session, stack), 1 if publish else BATCH)
         if publish:
             _publish(batches, session, url, speed)
         for _ in batches:
             pass
-        if session.report is not None:
-            session.report.write(draft)
-    _show(session, as_json, piped)
+        if report:
+            page.write(draft)
+    _show(session, comparison, as_json, piped=str(out) == "-")
 
 
 def _writer(out: Path | None, as_csv: bool, session: "Replay", stack: ExitStack) -> "Writer":
@@ -165,10 +166,9 @@ def _publish(batches: Iterator[list["Decision"]], session: "Replay", url: str | 
     asyncio.run(publish(chain.from_iterable(batches), mqtt, settings.node.name, speed, _note))
 
 
-def _show(session: "Replay", as_json: bool, piped: bool) -> None:
+def _show(session: "Replay", comparison: "Comparison | None", as_json: bool, piped: bool) -> None:
     from rich.console import Console
 
-    comparison = session.comparison
     tables = []
     if comparison is not None:
         with Console(stderr=True).status("comparing"):

@@ -1,11 +1,11 @@
 """A log or a recording, played through a pipeline. The same job always gives the same decisions."""
 
 import datetime
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import msgspec
 from msgspec.structs import replace
@@ -14,16 +14,12 @@ from fusion_node.core.events import Event
 from fusion_node.core.pipeline import Pipeline
 from fusion_node.logs.outages import Outages
 from fusion_node.logs.read import LogOptions, Truth, lone_sensor, read_log
-from fusion_node.logs.recording import Differences, Run, is_recording, read_recording
+from fusion_node.logs.recording import Differences, Run, Step, is_recording, read_recording
 from fusion_node.logs.summary import RunSummary, Summary
 from fusion_node.loop import Loop
 from fusion_node.messages import Decision
 from fusion_node.settings import Setup, load_model, load_setup, resolve
 from fusion_node.support.errors import InputError, option, unknown
-
-if TYPE_CHECKING:
-    from fusion_node.analysis.compare import Comparison
-    from fusion_node.analysis.report import Report
 
 COMBINATIONS = ("same-mapping", "per-toss")
 READ_AHEAD = 500
@@ -61,6 +57,21 @@ class Outcome(msgspec.Struct):
         return {"log": self.log, **summary, "read_as": self.read_as, "notes": self.notes, **self.details}
 
 
+class Observer(Protocol):
+    """Follows a replay, as a comparison does."""
+
+    def add(self, event: Event, decisions: list[Decision], pipeline: Pipeline) -> None: ...
+    def truth(self, zone: str, time_s: float, distance_m: float) -> None: ...
+
+
+class Narrator(Observer, Protocol):
+    """Also follows the time of day and the notes, as a report does."""
+
+    def play_step(self, run: Run, step: Step, decisions: Sequence[Decision], pipeline: Pipeline) -> None: ...
+    def clock(self, time_s: float, when: datetime.datetime) -> None: ...
+    def note(self, text: str) -> None: ...
+
+
 class Replay:
     """Set `report` and `comparison` if they are wanted, run through `decisions()`, then read `outcomes`."""
 
@@ -68,8 +79,8 @@ class Replay:
         job.path.stat()
         self.job = job
         self.outcomes: list[Outcome] = []
-        self.report: Report | None = None
-        self.comparison: Comparison | None = None
+        self.report: Narrator | None = None
+        self.comparison: Observer | None = None
         self.share_done: Callable[[], float] = lambda: 0.0
         self.runs = read_recording(job.path) if not job.path.is_fifo() and is_recording(job.path) else []
         self._given = load_setup(job.config) if job.config else None
