@@ -15,6 +15,18 @@ from tests.brokers import free_port
 from tests.node.rig import WatchedGate, Wire, sensor_table, write_config
 
 ROOT = Path(__file__).parents[1]
+REAR = """
+[zones.rear]
+stop_m = 0.5
+[sensors.back]
+zone = "rear"
+topic = "back"
+[detectors.person]
+zone = "rear"
+topic = "person"
+ppv = 0.9
+npv = 0.9
+"""
 
 
 def imported_modules():
@@ -56,14 +68,11 @@ def test_quick_paths_load_nothing_heavy(code, too_heavy):
 
 
 def test_a_running_robot_loads_no_offline_part(tmp_path):
-    port, detector = free_port(), "[zones.rear]\nstop_m = 0.5\n"
-    detector += '[sensors.back]\nzone = "rear"\ntopic = "back"\n[detectors.person]\nzone = "rear"\nppv = 0.9\nnpv = 0.9\ntopic = "p"\n'
+    port = free_port()
     code = "import atexit, sys; atexit.register(lambda: print(*sys.modules)); from fusion_node.cli import main; main()"
     command = [sys.executable, "-c", code, "run", "robot.toml", "--record", "recorded"]
     with closing(Wire(tmp_path / "sonar", b"200\r\n")) as wire:
-        write_config(
-            tmp_path / "robot.toml", None, sensor_table("sonar", wire.path) + detector, f"embedded_port = {port}"
-        )
+        write_config(tmp_path / "robot.toml", None, sensor_table("sonar", wire.path) + REAR, f"embedded_port = {port}")
         with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as node:
             try:
                 with WatchedGate(f"mqtt://127.0.0.1:{port}", "robot", ["front"]) as gate:

@@ -6,7 +6,7 @@ import pytest
 
 from fusion_node import InputError, Pipeline
 from fusion_node.settings import load_setup
-from fusion_node.support.outfile import replacing
+from fusion_node.support.outfile import Kind, replacing
 
 CONFIG = Path(__file__).parent.parent / "config"
 GOOD = """
@@ -110,11 +110,11 @@ def test_check_shows_mappings_and_reaction_and_warns_near_a_blind_zone(cli, writ
 
 
 def test_an_output_never_replaces_an_input_and_survives_a_failure(tmp_path):
-    path = tmp_path / "out.txt"
+    path, kind = tmp_path / "out.txt", Kind("old text", "old")
     path.write_text("old")
-    with pytest.raises(InputError, match="is an input"), replacing(path, [path]):
+    with pytest.raises(InputError, match="is an input"), replacing(path, kind, [path]):
         pass
-    with pytest.raises(KeyError), replacing(path) as draft:
+    with pytest.raises(KeyError), replacing(path, kind) as draft:
         draft.write_text("half")
         raise KeyError
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]

@@ -10,6 +10,7 @@ from fusion_node.settings.model import Factory, Model
 _NOTES = {
     "min_m": "a nearer reading is too close",
     "max_m": "a farther reading is no target",
+    "fov_deg": "the cone in which it sees a small object",
     "period_s": "time between readings",
     "refresh_s": "a value repeated within this time is the same measurement",
     "lag_s": "how far readings trail the truth",

@@ -9,9 +9,7 @@ import math
 
 import msgspec
 
-from fusion_node.belief.classifier import YesNo
-from fusion_node.belief.conflict import TotalConflictError
-from fusion_node.detectors import Observation, interpreter
+from fusion_node.detectors import Observation, TotalConflictError, YesNo, interpreter
 from fusion_node.messages import Reason
 from fusion_node.settings.detector import Detector
 from fusion_node.support.errors import InputError, unknown

@@ -7,9 +7,9 @@ from typing import Any
 from fusion_drivers import METRES_PER
 from fusion_drivers.pace import Pace
 from fusion_drivers.text import TIMEOUT_CODE
-from fusion_node.belief.learning.cells import observation
 from fusion_node.core.detectors import Detectors
 from fusion_node.core.events import Event, Observation
+from fusion_node.detectors import observation
 from fusion_node.settings import Detector, Sensor, Setup
 from fusion_node.support.errors import InputError
 

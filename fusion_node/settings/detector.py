@@ -5,8 +5,7 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from fusion_node.belief.classifier import Classifier
-from fusion_node.belief.learning.detector import LearnedDetector, LearnedModel, input_variables, load_model
+from fusion_node.detectors import Classifier, Learned, inputs_of, learned_detector, read_learned
 from fusion_node.settings.fields import Chance, Positive
 
 Count = Annotated[int, msgspec.Meta(ge=0)]
@@ -34,7 +33,7 @@ class Detector(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     confusion: Confusion | None = None
     model: str | None = None
     yes: str | None = None  # the values of the model's target that mean an obstacle, as a|b
-    learned: LearnedModel | None = None  # the model itself, which `resolve` fills in
+    learned: Learned | None = None  # the model itself, which `resolve` fills in
 
     def __post_init__(self) -> None:
         ways = [self.ppv is not None or self.npv is not None, self.confusion is not None, self.model is not None]
@@ -67,12 +66,12 @@ class Detector(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def variables(self) -> tuple[str, ...]:
         """The variables that a resolved learned detector observes. Empty for one that takes a score."""
-        return () if self.learned is None else input_variables(self.learned)
+        return () if self.learned is None else inputs_of(self.learned)
 
     def resolve(self, folder: Path) -> "Detector":
         """This detector with any file it names read in, so that it stands alone."""
         if self.model is None:
             return self
-        learned = self.learned or load_model(folder / self.model)
-        LearnedDetector(learned, self.yes)  # refuses a model that can overclaim, or never say no
+        learned = self.learned or read_learned(folder / self.model)
+        learned_detector(learned, self.yes)  # refuses a model that is unfit
         return msgspec.structs.replace(self, learned=learned)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from fusion_node import settings as node
 from fusion_node.belief.learning.cells import variable_named
-from fusion_node.belief.learning.detector import LearnedDetector
+from fusion_node.detectors import learned_detector
 from fusion_node.support.errors import InputError
 from fusion_simulators import PRESETS, Noise
 from fusion_simulators import scenario as sim
@@ -130,7 +130,7 @@ def detector_source(name: str, told: sim.Detector, detector: node.Detector) -> s
         if isinstance(told.present, Mapping) or isinstance(told.absent, Mapping):
             raise InputError(f"detectors.{name}: present and absent must be scores, since it has no learned model")
         return told
-    learned = LearnedDetector(detector.learned, detector.yes)
+    learned = learned_detector(detector.learned, detector.yes)
 
     def values(given: float | sim.Values, usual: sim.Values | None) -> sim.Values:
         if not isinstance(given, Mapping):

@@ -6,9 +6,9 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from fusion_node.belief.learning.cells import observation
 from fusion_node.core.events import Event
 from fusion_node.core.pipeline import Pipeline
+from fusion_node.detectors import observation
 from fusion_node.loop import Loop
 from fusion_node.messages import Decision
 from fusion_node.settings import Mqtt

@@ -1,22 +1,22 @@
 """A learned model as a detector: by itself, in a pipeline, and in a replay."""
 
 import json
+import re
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import msgspec
 import pytest
 from pytest import approx
 
-from fusion_node.belief.learning.cells import observation
-from fusion_node.belief.learning.detector import DONT_KNOW, LearnedDetector, load_model
+from fusion_node.belief.learning.detector import DONT_KNOW, LearnedDetector
+from fusion_node.belief.learning.model import encode_model, load_model
 from fusion_node.belief.learning.network import Network, learn
 from fusion_node.belief.learning.read import load_table
 from fusion_node.belief.learning.table import Table
 from fusion_node.core.explain import explain
 from fusion_node.core.pipeline import Pipeline
+from fusion_node.detectors import observation
 from fusion_node.settings.setup import Setup
 from fusion_node.support.errors import InputError
 
@@ -139,11 +139,26 @@ def test_models_that_cannot_be_detectors(model, yes, message):
         LearnedDetector(model, yes)
 
 
-def test_settings_can_embed_a_model_without_numpy():
-    code = (
-        "import sys, fusion_node.belief.learning.detector; assert not {'numpy', 'scipy', 'highspy'} & set(sys.modules)"
-    )
-    subprocess.run([sys.executable, "-c", code], check=True)
+@pytest.mark.parametrize(
+    ("model", "cause"),
+    [
+        (b"{", "obstacle.model.json: not a model"),
+        (
+            encode_model(
+                learn(Table.from_rows(["bumper", "obstacle"], [["a", "no"], ["b", "yes"]]), "obstacle", rule="cover")
+            ),
+            "this model cannot be a detector",
+        ),
+    ],
+    ids=["damaged", "overclaiming"],
+)
+def test_settings_with_an_unfit_model_are_refused(model, cause, call, tmp_path):
+    shutil.copy(EXAMPLE / "robot.toml", tmp_path)
+    (tmp_path / "obstacle.model.json").write_bytes(model)
+    message = rf"robot.toml: detectors\.\w+: .*{cause}"
+    assert re.search(message, call("check", "robot.toml").stderr)
+    with pytest.raises(InputError, match=message):
+        Pipeline.from_file(tmp_path / "robot.toml")
 
 
 def test_the_shipped_model_is_what_its_table_gives():

@@ -34,14 +34,6 @@ def values_in(cell: object) -> frozenset[str]:
     return frozenset() if values & MISSING else values
 
 
-def observation(message: Mapping[str, object]) -> dict[str, str | list[str]]:
-    """A decoded JSON object with every value as text, as events and recordings keep it."""
-    return {
-        name: [_text(item) for item in value] if isinstance(value, list) else _text(value)
-        for name, value in message.items()
-    }
-
-
 def _text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, default=str)
 

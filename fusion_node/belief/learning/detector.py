@@ -5,19 +5,16 @@ variable or value, a message that observes nothing, or a combination that rows a
 Conditioning takes a vague cell to hold whatever was observed, so a few rows with the bumper pressed can drown among
 rows where it was not logged. The mass on no is therefore capped by what the naming rows give by themselves, and for
 each variable by those of them that are no vaguer there than the observation.
-
-Importing this module does not import numpy; making a detector does.
 """
 
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
 from fusion_node.belief.learning.cells import Evidence, describe, evidence_of, mask_of, values_in, values_of, whole
-from fusion_node.belief.learning.model import LearnedModel, load_model
+from fusion_node.belief.learning.model import LearnedModel
+from fusion_node.belief.learning.reasoner import Reasoner
 from fusion_node.belief.yesno import Answer, YesNo
 from fusion_node.support.errors import InputError, option
-
-__all__ = ["LearnedDetector", "LearnedModel", "input_variables", "load_model"]
 
 DONT_KNOW = YesNo(0.0, 0.0, 1.0)
 YES_WORDS = frozenset({"yes", "y", "true", "t", "1"})
@@ -28,15 +25,9 @@ CACHE_SIZE = 4096
 ROWS_TRIED = 2000  # in the search for an observation that gives an answer
 
 
-def input_variables(model: LearnedModel) -> tuple[str, ...]:
-    return model.observed
-
-
 class LearnedDetector:
     def __init__(self, model: LearnedModel, yes: str | None = None) -> None:
         """`yes` lists the target's values that mean an obstacle, as `a|b`. It may be left out where that is plain."""
-        from fusion_node.belief.learning.reasoner import Reasoner
-
         if model.caveat or model.rule == "bounded":
             # A bounded fit is correct for the rows together, but not cell by cell, so the cap on no would not hold.
             cause = model.caveat or "the bounded rule cannot tell a no that rests on empty cells from one that was seen"

@@ -1,4 +1,4 @@
-"""A learned model and its file. Plain structs, since settings and recordings embed them.
+"""A learned model and its file.
 
 A set of values is a bit mask over the variable's domain. A model is a root, the joint mass of the observed variables,
 and Cano conditionals that lead from it to the target. Under the exact rule there are no conditionals: the root has
