@@ -208,9 +208,9 @@ class Mass:
     def _table(self) -> "Array":
         if len(self.frame) > MAX_TABLE_FRAME:
             raise InputError(f"a value for every subset needs a frame of at most {MAX_TABLE_FRAME} elements")
-        if self.exact:
-            from fusion_node.belief import arrays
+        from fusion_node.belief import arrays
 
+        if self.exact:
             return arrays.exact_table(self._items(), len(self.frame))
         return arrays.table(self._pack(), len(self.frame))
 

@@ -11,6 +11,7 @@ from fusion_node import InputError, Pipeline
 from fusion_node.core.detectors import Detectors
 from fusion_node.core.events import Event
 from fusion_node.logs.recording import Recorder
+from fusion_node.loop import Loop
 from fusion_node.settings import Detector, Record, Setup, load_setup
 from tests.browser import open_page  # noqa: F401
 
@@ -226,9 +227,7 @@ def test_scores_are_recorded_replayed_and_reported(call, tmp_path, config, open_
     recorder = Recorder(Record(folder="runs"), pipeline, tmp_path)
     for step in range(120):
         for event in [("reading", "sonar", 2.0), ("score", "cam", [0.1, 0.9, NAN][step // 40])]:
-            decisions = pipeline.apply(Event(step / 20, *event))
-            recorder.write(Event(step / 20, *event), decisions)
-            live += decisions
+            live += Loop(pipeline, [recorder.write]).take(Event(step / 20, *event))
     recorder.close()
     assert {decision.reason for decision in live} >= {"clear", "detected", "sensor_fault"}
 
