@@ -122,6 +122,7 @@ def hil(
 
 
 def _plans(scenarios: list[str] | None, config: Path | None, combination: str | None) -> list["Plan"]:
+    from fusion_node.settings import load_setup
     from fusion_node.simulation.plan import MisfitError, make_plan
     from fusion_simulators.file import SHIPPED, load_scenario, scenario_path, shipped
 
@@ -130,7 +131,11 @@ def _plans(scenarios: list[str] | None, config: Path | None, combination: str | 
         raise InputError("\n".join([f"name a scenario file, `all`, or one of these from {SHIPPED}", *lines]))
     plans = []
     for given in scenarios:
-        for name in shipped() if given == "all" else [given]:
+        names = shipped() if given == "all" else [given]
+        if given == "all" and config:  # settings with [robot] drive routes, and the others drive on a line
+            plane = bool(load_setup(config).settings.robot)
+            names = [name for name in names if bool(load_scenario(scenario_path(name, Path())).route) == plane]
+        for name in names:
             try:
                 plans.append(make_plan(name, config, combination))
             except MisfitError as error:

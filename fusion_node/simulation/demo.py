@@ -20,9 +20,9 @@ from fusion_node.settings import Mqtt, resolve
 from fusion_node.simulation.bench import open_ports, places_of, wired
 from fusion_node.simulation.plan import make_plan
 from fusion_simulators.emulator import Emulator, Player
+from fusion_simulators.line import Line
 from fusion_simulators.scenario import Scenario
 from fusion_simulators.simulation import Simulation
-from fusion_simulators.world import World
 
 NAME = "demo"
 MOTOR_CYCLE_S = 0.1  # the motors stop by themselves unless told again within this
@@ -72,6 +72,7 @@ async def _drive(scenario: Scenario, node: Node, emulator: Emulator, view: View,
             for seed in count():
                 simulation = Simulation(scenario, seed)
                 world = simulation.world
+                assert isinstance(world, Line)
                 async for output in Player(simulation):
                     if output:
                         emulator.put(output)
@@ -80,7 +81,7 @@ async def _drive(scenario: Scenario, node: Node, emulator: Emulator, view: View,
                     view.note = _story(scenario, world, live)
 
 
-def _story(scenario: Scenario, world: World, live: bool) -> str:
+def _story(scenario: Scenario, world: Line, live: bool) -> str:
     """What is really happening, which the node cannot know. A terminal also gets a picture."""
     (zone,) = scenario.settings.zones
     distance_m, speed_m_s = world.distance_m(zone), world.drive.speed_m_s

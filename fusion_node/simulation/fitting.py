@@ -3,21 +3,65 @@
 from collections.abc import Mapping
 from typing import Any
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from fusion_node import settings as node
 from fusion_node.belief.learning.cells import variable_named
 from fusion_node.detectors import learned_detector
 from fusion_node.support.errors import InputError
+from fusion_node.support.tomlfile import convert
 from fusion_simulators import PRESETS, Noise
 from fusion_simulators import scenario as sim
-from fusion_simulators.world import World
+from fusion_simulators.line import Line
 
 IN_SIGHT = 0.975  # an object is not moved out beyond this share of a sensor's reach
+NARROWEST_SONAR_DEG = 10
+OF_LIGHT = ("tf", "tof", "vl53", "lidar", "lightware")  # how the names of such models and protocols begin
 
 
 def fitted(scenario: sim.Scenario, setup: node.Setup) -> tuple[sim.Scenario, list[str]]:
     """The same story told with the user's zones, sensors, detectors and speed feed, and notes on how."""
+    if bool(scenario.route) != bool(setup.settings.robot):
+        raise InputError(
+            f"it is {'a route, which needs' if scenario.route else 'on a line, for settings without'} [robot]"
+        )
+    retold = _on_route(scenario, setup) if scenario.route else _on_line(scenario, setup)
+    notes = [
+        f"{name} reads every {period_s:g} s, as the scenario says; its model says {model.period_s:g} s"
+        for name, model in setup.models.items()
+        if (period_s := retold.noise(name).period_s) > model.period_s
+    ]
+    return retold, notes
+
+
+def _on_route(scenario: sim.Scenario, setup: node.Setup) -> sim.Scenario:
+    """The settings describe the robot, except where the scenario says that the truth differs from its own settings."""
+    settings, robot, own, theirs = setup.settings, scenario.robot, scenario.settings.speed, setup.settings.speed
+    assert own and theirs
+    named = {name for name, sensor in scenario.sensors.items() if sensor != sim.Sensor()} | scenario.detectors.keys()
+    named |= {fault.sensor for fault in scenario.faults} - {"", sim.SPEED}
+    for name in sorted(named - settings.sensors.keys() - settings.detectors.keys()):
+        raise InputError(f"it needs a sensor or detector named {name!r}")
+    for key, setting in ("speed_m_s", "max_m_s"), ("brake_m_s2", "brake_m_s2"), ("delay_s", "delay_s"):
+        if getattr(robot, key) == getattr(own, setting):
+            robot = replace(robot, **{key: getattr(theirs, setting)})
+    sensors = {}
+    for name, model in setup.models.items():
+        told, wired = scenario.sensors.get(name, sim.Sensor()), settings.sensors[name]
+        light = told.light
+        if light is None:
+            light = model.fov_deg < NARROWEST_SONAR_DEG or (wired.model or wired.protocol or "").startswith(OF_LIGHT)
+        kind, usual = scenario.lidars if light else scenario.sonars, asdict(sim.Sensor())
+        given = {key: value for key, value in asdict(told).items() if value != usual[key]}
+        told = replace(kind, **given | {"noise": kind.noise | told.noise, "light": light})
+        span = {key: told.noise[key] for key in ("min_m", "max_m") if key in told.noise}
+        told = _fitted_sensor(told, convert(asdict(PRESETS[told.preset]) | told.noise, Noise), model)
+        sensors[name] = replace(told, noise=told.noise | span, cone_deg=told.cone_deg or model.fov_deg)
+    detectors = {name: scenario.detectors.get(name) or _untold(each) for name, each in settings.detectors.items()}
+    return replace(scenario, robot=robot, settings=_wired(settings), sensors=sensors, detectors=detectors)
+
+
+def _on_line(scenario: sim.Scenario, setup: node.Setup) -> sim.Scenario:
     settings = setup.settings
     zones, own = dict(settings.zones), scenario.settings
     zone_names = _match(
@@ -43,11 +87,16 @@ def fitted(scenario: sim.Scenario, setup: node.Setup) -> tuple[sim.Scenario, lis
 
     names = match("sensor", own.sensors, settings.sensors) | match("detector", own.detectors, settings.detectors)
     told = {theirs: ours for ours, theirs in names.items()}
-    sensors = {name: _fitted_sensor(scenario, told.get(name), model) for name, model in setup.models.items()}
-    detectors = {}
-    for name, detector in settings.detectors.items():
-        untold = sim.Detector(range_m=0.0, period_s=min(0.1, detector.timeout_s / 3))
-        detectors[name] = scenario.detectors.get(told.get(name, ""), untold)
+    sensors = {
+        name: _fitted_sensor(scenario.sensors[told[name]], scenario.noise(told[name]), model)
+        if name in told
+        else _fitted_sensor(sim.Sensor(), Noise(), model)
+        for name, model in setup.models.items()
+    }
+    detectors = {
+        name: scenario.detectors[told[name]] if name in told else _untold(each)
+        for name, each in settings.detectors.items()
+    }
 
     objects = {
         name: replace(thing, zone=zone_of(thing), seen_by=thing.seen_by and tuple(map(names.get, thing.seen_by)))
@@ -63,12 +112,11 @@ def fitted(scenario: sim.Scenario, setup: node.Setup) -> tuple[sim.Scenario, lis
         for fault in scenario.faults
         for name in ([fault.sensor] if fault.sensor else scenario.sensors)
     ]
-    wired = {name: _wired(sensor) for name, sensor in settings.sensors.items()}
     fed = settings.speed is not None
-    retold = replace(
+    return replace(
         scenario,
         robot=replace(scenario.robot, feeds_speed=fed, obeys_safe_speed=fed and scenario.robot.obeys_safe_speed),
-        settings=replace(settings, mqtt=node.Mqtt(), zones=zones, sensors=wired),
+        settings=_wired(replace(settings, zones=zones)),
         sensors=sensors,
         detectors=detectors,
         objects=objects,
@@ -79,12 +127,6 @@ def fitted(scenario: sim.Scenario, setup: node.Setup) -> tuple[sim.Scenario, lis
             go=tuple(replace(moment, zone=zone_of(moment)) for moment in scenario.expect.go),
         ),
     )
-    notes = [
-        f"{name} reads every {period_s:g} s, as the scenario says; its model says {model.period_s:g} s"
-        for name, model in setup.models.items()
-        if (period_s := retold.noise(name).period_s) > model.period_s
-    ]
-    return retold, notes
 
 
 def _moved(scenario: sim.Scenario, setup: node.Setup, zone_names: dict[str, str]) -> sim.Scenario:
@@ -116,7 +158,7 @@ def _moved(scenario: sim.Scenario, setup: node.Setup, zone_names: dict[str, str]
 
 def _check_reach(scenario: sim.Scenario, ours: str, setup: node.Setup, theirs: str) -> None:
     """A sensor too short for the opening scene leaves its zone `blind`, so the robot would never start."""
-    opening_m = World(scenario).distance_m(ours)
+    opening_m = Line(scenario).distance_m(ours)
     told_m = [scenario.noise(name).max_m for name in scenario.settings.sensors_of(ours)]
     for name in setup.settings.sensors_of(theirs):
         reach_m = setup.span_m(name)[1]
@@ -156,9 +198,12 @@ def _match(what: str, ours: dict[str, Any], theirs: dict[str, Any], placed: str)
     return pairs
 
 
-def _fitted_sensor(scenario: sim.Scenario, name: str | None, model: node.Model) -> sim.Sensor:
-    """The errors of the scenario's sensor `name`, if there is one, with the user's span and timing."""
-    told, noise = (scenario.sensors[name], scenario.noise(name)) if name else (sim.Sensor(), Noise())
+def _untold(detector: node.Detector) -> sim.Detector:
+    return sim.Detector(range_m=0.0, period_s=min(0.1, detector.timeout_s / 3))
+
+
+def _fitted_sensor(told: sim.Sensor, noise: Noise, model: node.Model) -> sim.Sensor:
+    """The scenario's errors, with the user's span and timing."""
     figures = {"min_m": model.min_m, "max_m": model.max_m, "period_s": model.period_s}
     if "period_s" in told.noise or PRESETS[told.preset].period_s != Noise().period_s:  # the story is about its pace
         figures["period_s"] = max(noise.period_s, model.period_s)
@@ -166,6 +211,10 @@ def _fitted_sensor(scenario: sim.Scenario, name: str | None, model: node.Model) 
     return replace(told, noise=told.noise | figures)
 
 
-def _wired(sensor: node.Sensor) -> node.Sensor:
-    """A sensor that is only replayed may have no unit, but a line of text needs one."""
-    return replace(sensor, unit=sensor.unit or "m") if sensor.protocol in (None, "text") else sensor
+def _wired(settings: node.Settings) -> node.Settings:
+    """Without the broker, and with a unit for every line of text: a sensor that is only replayed may have none."""
+    sensors = {
+        name: replace(sensor, unit=sensor.unit or "m") if sensor.protocol in (None, "text") else sensor
+        for name, sensor in settings.sensors.items()
+    }
+    return replace(settings, mqtt=node.Mqtt(), sensors=sensors)

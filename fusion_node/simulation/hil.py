@@ -28,6 +28,7 @@ from fusion_node.simulation.plan import Plan
 from fusion_node.simulation.results import Result
 from fusion_node.support.errors import InputError, option
 from fusion_simulators.emulator import Emulator, Player
+from fusion_simulators.line import Line
 from fusion_simulators.scenario import Scenario
 from fusion_simulators.simulation import Simulation
 
@@ -51,6 +52,7 @@ class Session:
 
     def __init__(self, plan: Plan, scenario: Scenario, seed: int) -> None:
         self.player = Player(Simulation(scenario, seed, plan.recordings))
+        assert isinstance(self.player.simulation.world, Line)
         self.judge = Judge(scenario, self.player.simulation.world)
         self.sent_s: dict[str, list[float]] = {zone: [] for zone in scenario.settings.zones}
         self.heard_s: dict[str, list[float]] = {zone: [] for zone in scenario.settings.zones}

@@ -11,8 +11,9 @@ from typing import NamedTuple
 import msgspec
 
 from fusion_node.logs.scores import CLEAR_MARGIN_M, Scorer, Scores
+from fusion_simulators.line import Line
 from fusion_simulators.scenario import Moment, Scenario
-from fusion_simulators.world import World
+from fusion_simulators.trip import Trip
 
 EXPIRED = "GO expired"
 UNHEARD = "no decision yet"
@@ -33,6 +34,7 @@ class Outcome(msgspec.Struct, frozen=True, kw_only=True):
     closest_m: float | None = None
     travel_m: float = 0.0
     scores: Scores = Scores()  # summed over zones, without the stops that the scenario asks for
+    trip: Trip | None = None
 
     @property
     def failures(self) -> list[Check]:
@@ -78,7 +80,7 @@ class History:
 class Judge:
     """Call `look` after every step of the world, and `hear` for every decision, which also reaches the motors."""
 
-    def __init__(self, scenario: Scenario, world: World) -> None:
+    def __init__(self, scenario: Scenario, world: Line) -> None:
         self.zones = {name: History(zone.stop_m) for name, zone in scenario.settings.zones.items()}
         self._scenario, self._world = scenario, world
         self._jumps_s = set(world.cue_times_s)
@@ -144,12 +146,9 @@ class Judge:
 
     def _checks(self) -> Iterator[Check]:
         expect, travel_m = self._scenario.expect, self._world.drive.travel_m
-        closest_m, closest_s, name = self._world.closest
-        nearest = f"came to {closest_m:.2f} m from {name!r} at {closest_s:.2f} s" if name else "met nothing"
-        nearest = nearest if closest_m > 0 else f"hit {name!r} at {closest_s:.2f} s"
-        yield Check("no collision", closest_m > 0, nearest)
+        yield Check("no collision", self._world.closest[0] > 0, nearest(*self._world.closest))
         if expect.never_closer_m is not None:
-            yield Check(f"never closer than {expect.never_closer_m:g} m", closest_m >= expect.never_closer_m, nearest)
+            yield never_closer(expect.never_closer_m, self._world.closest)
         if expect.max_blind_s is not None:
             yield self._blind(expect.max_blind_s)
         if expect.max_false_stops is not None:
@@ -211,6 +210,16 @@ class Judge:
         if moment.reason and moment.reason not in reasons:
             return Check(name, False, f"{detail}, but its reason was {', then '.join(reasons)}")
         return Check(name, True, detail)
+
+
+def nearest(gap_m: float, time_s: float, name: str) -> str:
+    if gap_m <= 0:
+        return f"hit {name!r} at {time_s:.2f} s"
+    return f"came to {gap_m:.2f} m from {name!r} at {time_s:.2f} s" if name else "met nothing"
+
+
+def never_closer(limit_m: float, closest: tuple[float, float, str]) -> Check:
+    return Check(f"never closer than {limit_m:g} m", closest[0] >= limit_m, nearest(*closest))
 
 
 def _ms(time_s: float) -> str:

@@ -13,10 +13,9 @@ from fusion_node.logs.output import inert
 from fusion_node.messages import Decision
 from fusion_node.simulation.judge import Outcome
 from fusion_node.simulation.plan import Plan
-from fusion_node.simulation.virtual import Observer, simulate
+from fusion_node.simulation.virtual import Observer, World, simulate
 from fusion_node.support.outfile import LOG, replacing
 from fusion_node.tables import split_unit
-from fusion_simulators.world import World
 
 
 class LogWriter:

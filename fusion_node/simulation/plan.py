@@ -46,6 +46,8 @@ def make_plan(scenario_name: str, config: Path | None = None, combination: str |
         setup = setup or node.resolve(settings := scenario.settings, path.parent)
         if config:
             settings, (scenario, notes) = read_toml(config, node.Settings), fitted(scenario, setup)
+        elif scenario.route:
+            scenario, _ = fitted(scenario, setup)
         sources = {
             name: detector_source(name, each, setup.settings.detectors[name])
             for name, each in scenario.detectors.items()

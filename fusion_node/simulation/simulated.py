@@ -9,6 +9,7 @@ from fusion_node.support.errors import InputError
 from fusion_simulators import Recordings
 from fusion_simulators.emulator import Player
 from fusion_simulators.file import load_scenario, scenario_path
+from fusion_simulators.line import Line
 from fusion_simulators.scenario import Recording, Scenario
 from fusion_simulators.simulation import LOOK_PERIOD_S, Simulation
 
@@ -41,7 +42,10 @@ def _columns(recording: Recording, folder: Path) -> tuple[list[float], list[floa
 
 def check_scenario(scenario: str, folder: Path) -> None:
     path = scenario_path(scenario, folder)
-    read_recordings(load_scenario(path), path)
+    story = load_scenario(path)
+    if story.route:
+        raise InputError(f"{path}: has a route, which needs the node's commands; a sim:// port plays only a line")
+    read_recordings(story, path)
 
 
 async def play(scenario: str, folder: Path, sensor: str, on_readings: OnReadings) -> None:
@@ -57,6 +61,7 @@ async def play(scenario: str, folder: Path, sensor: str, on_readings: OnReadings
     for seed in count(zlib.crc32(sensor.encode())):  # two sensors on one scenario must not share their noise
         simulation = Simulation(story, seed, recordings)
         world = simulation.world
+        assert isinstance(world, Line)
         async for output in Player(simulation):
             for name, zone in story.settings.zones.items():
                 world.drive.permit(world.time_s, name, 2 * LOOK_PERIOD_S * (world.distance_m(name) > zone.stop_m))

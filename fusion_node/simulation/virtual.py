@@ -14,10 +14,13 @@ from fusion_node.messages import Decision
 from fusion_node.settings import Mqtt
 from fusion_node.simulation.judge import Judge, Outcome
 from fusion_node.simulation.plan import Plan
+from fusion_node.simulation.trips import judge_trip
 from fusion_node.support.executor import cores, iter_all
-from fusion_simulators.simulation import Simulation
-from fusion_simulators.world import World
+from fusion_simulators.line import Line
+from fusion_simulators.plane import Plane
+from fusion_simulators.simulation import Output, Simulation
 
+World = Line | Plane
 Observer = Callable[[Event, list[Decision], Pipeline, World], None]
 
 JOBS_PER_WORKER = 8  # enough to even out the workers' loads
@@ -26,47 +29,81 @@ CLUSTER_JOBS = 256
 
 def simulate(plan: Plan, seed: int, observers: Sequence[Observer] = (), pipeline: Pipeline | None = None) -> Outcome:
     """One run. The outcome depends on the plan and the seed alone. `pipeline`, if given, must be unused."""
-    scenario, pipeline = plan.scenario, pipeline or Pipeline(plan.setup)
-    simulation = Simulation(scenario, seed, plan.recordings)
+    simulation, pipeline = Simulation(plan.scenario, seed, plan.recordings), pipeline or Pipeline(plan.setup)
     world = simulation.world
-    judge = Judge(scenario, world)
-    codecs = {name: scenario.codec(name) for name in scenario.sensors}
-    paces = {name: plan.setup.pace(name) for name in scenario.sensors}
 
-    def hear(event: Event, decisions: list[Decision]) -> None:
-        for each in decisions:
-            judge.hear(each.time_s, each.zone, each.valid_s, each.reason, each.stop_m, each.safe_m_s)
+    def show(event: Event, decisions: list[Decision]) -> None:
         for observer in observers:
             observer(event, decisions, pipeline, world)
 
-    loop = Loop(pipeline, [hear])
+    loop = Loop(pipeline, [show] if observers else [])
+    if isinstance(world, Line):
+        return _on_line(plan, seed, simulation, world, loop)
+    return _on_route(plan, seed, simulation, world, loop)
+
+
+def _on_line(plan: Plan, seed: int, simulation: Simulation, line: Line, loop: Loop) -> Outcome:
+    """The robot obeys decisions, so the world must stand at the very moment of each, timeouts included."""
+    judge, wires = Judge(plan.scenario, line), Wires(plan)
+
+    def hear(_event: Event, decisions: list[Decision]) -> None:
+        for each in decisions:
+            judge.hear(each.time_s, each.zone, each.valid_s, each.reason, each.stop_m, each.safe_m_s)
+
+    loop.outputs.append(hear)
     loop.take(Event(0.0, "tick"))
     while True:
-        time_s, timeout_s = simulation.due_s, pipeline.due_s
-        if timeout_s <= time_s and timeout_s <= scenario.seconds:
-            world.advance(timeout_s)
+        if (timeout_s := loop.pipeline.due_s) <= simulation.due_s and timeout_s <= plan.scenario.seconds:
+            line.advance(timeout_s)
             judge.look()
             loop.advance(timeout_s)
-            continue
-        if time_s > scenario.seconds:
+        elif simulation.running:
+            output = simulation.step()
+            judge.look()
+            for event in wires.events(line.time_s, output):
+                loop.take(event)
+        else:
             return judge.outcome(seed)
+
+
+def _on_route(plan: Plan, seed: int, simulation: Simulation, plane: Plane, loop: Loop) -> Outcome:
+    """The robot's commands go through the pipeline, and its motors get what is left of them."""
+    wires = Wires(plan)
+    loop.take(Event(0.0, "tick"))
+    while simulation.running:
         output = simulation.step()
-        judge.look()
+        for event in wires.events(plane.time_s, output):
+            loop.take(event)
+            if event.kind in ("command", "dock"):
+                cut = loop.pipeline.cut  # type: ignore[attr-defined]
+                plane.drive.command(event.time_s, cut.speed_m_s, cut.turn_rad_s)
+    return judge_trip(plan.scenario, plane, seed)
+
+
+class Wires:
+    """What the node's inputs make of the devices' outputs: the real codecs, and the real rule for lateness."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._codecs = {name: plan.scenario.codec(name) for name in plan.scenario.sensors}
+        self._paces = {name: plan.setup.pace(name) for name in plan.scenario.sensors}
+
+    def events(self, time_s: float, output: Output | None) -> list[Event]:
         if output is None:
-            continue
-        kind, name, data, value = output
+            return []
+        kind, name, data, value, turn_rad_s = output
         if kind == "bytes":
-            if codecs[name].poll:
-                codecs[name].request()
-            if readings := codecs[name].feed(data):
-                late = paces[name].late(time_s, len(readings))
-                for reading in readings:
-                    loop.take(Event(time_s, "late" if late else "reading", name, reading.distance_m))
-        elif kind == "plug":
-            codecs[name].reset()
-            paces[name].open(time_s)
+            codec = self._codecs[name]
+            if codec.poll:
+                codec.request()
+            readings = codec.feed(data)
+            late = bool(readings) and self._paces[name].late(time_s, len(readings))
+            return [Event(time_s, "late" if late else "reading", name, reading.distance_m) for reading in readings]
+        if kind == "plug":
+            self._codecs[name].reset()
+            self._paces[name].open(time_s)
         elif kind != "unplug":
-            loop.take(Event(time_s, kind, name, observation(value) if isinstance(value, Mapping) else value))
+            return [Event(time_s, kind, name, observation(value) if isinstance(value, Mapping) else value, turn_rad_s)]
+        return []
 
 
 def simulate_many(plan: Plan, seeds: range, workers: int | None = None, scheduler: str | None = None) -> list[Outcome]:

@@ -28,11 +28,12 @@ class Player:
 
     async def __aiter__(self) -> AsyncIterator[Output | None]:
         simulation = self.simulation
-        while simulation.due_s <= simulation.scenario.seconds:
+        while simulation.running:
             await asyncio.sleep(simulation.due_s - self.now_s)
             self.behind_s = max(self.behind_s, self.now_s - simulation.due_s)
             yield simulation.step()
-        await asyncio.sleep(simulation.scenario.seconds - self.now_s)
+        if not simulation.world.over:
+            await asyncio.sleep(simulation.scenario.seconds - self.now_s)
 
 
 class Port:

@@ -1,6 +1,7 @@
 """Scenario files, read and checked. Such a file is a settings file with further keys, which describe the truth."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, get_args
@@ -14,9 +15,22 @@ from fusion_node.settings.setup import MIN_TIMEOUT_S
 from fusion_node.support.errors import InputError, unknown
 from fusion_node.support.tomlfile import convert, parse_toml
 from fusion_simulators.noise import PRESETS, Noise
-from fusion_simulators.scenario import SPEED, Detector, Fault, FeedFault, Scenario, Sensor
+from fusion_simulators.scenario import SPEED, Detector, Fault, FeedFault, Robot, Scenario, Sensor
 
 SHIPPED = Path(__file__).parent / "scenarios"
+INDOOR = Path(__file__).parent / "indoor.toml"  # the robot on a route, unless the scenario brings its own
+
+# The keys that only one of the two worlds has a use for.
+OF_A_LINE = {
+    "": "objects",
+    "robot": "orders obeys_safe_speed",
+    "expect": "max_blind_s max_false_stops stop go",
+}
+OF_A_PLANE = {
+    "": "walls poles boxes people sonars lidars cone_error mirror",
+    "robot": "radius_m footprint_m margin_m turn_radius_m turn_rad_s turn_rad_s2 drift patience_s dock_m_s",
+    "expect": "max_trip_s",
+}
 
 Tables = dict[str, Any]
 
@@ -43,24 +57,42 @@ def load_scenario(path: Path) -> Scenario:
 
 
 def make_scenario(tables: Tables) -> Scenario:
+    _check_world(tables)
+    plane = bool(tables.get("route"))
+    if plane and not tables.get("robot", {}).keys() & {"radius_m", "footprint_m"}:
+        tables = _over(parse_toml(INDOOR), tables)
     truth, settings = _split(tables, Scenario, node.Settings, "")
+    truth["robot"], outline = _split(tables.get("robot", {}), Robot, node.Robot, "robot")
+    settings |= {"robot": outline} if plane else {}
     for kind, ours, theirs in ("sensors", Sensor, node.Sensor), ("detectors", Detector, node.Detector):
         members = _table(truth.get(kind, {}), kind)
         halves = {name: _split(member, ours, theirs, f"{kind}.{name}") for name, member in members.items()}
         truth[kind], settings[kind] = ({name: pair[side] for name, pair in halves.items()} for side in (0, 1))
-    _fill_in(settings)
-    convert(settings, node.Settings)  # on its own first, so that an error names the key as the file has it
+    if not plane:
+        _fill_in_zones(settings)
+    _fill_in_devices(settings)
+    speed = convert(settings, node.Settings).speed  # alone first, so that an error names the key as the file has it
+    if plane and speed:
+        told = {"speed_m_s": speed.max_m_s, "brake_m_s2": speed.brake_m_s2, "delay_s": speed.delay_s}
+        truth["robot"] = {"feeds_speed": True} | told | truth["robot"]
     scenario = convert(truth | {"settings": settings}, Scenario)
     _check_members(scenario)
     for index, fault in enumerate(scenario.faults):
         _check_fault(scenario, fault, f"faults[{index}]")
-    return replace(scenario, settings=_told_the_truth(scenario))
+    _check_route(scenario)
+    return scenario if plane else replace(scenario, settings=_told_the_truth(scenario))
 
 
 def _table(value: Any, place: str) -> Tables:
     if not isinstance(value, dict):
         raise InputError(f"{place}: expected a table, such as [{place}{'.NAME' * ('.' not in place)}]")
     return value
+
+
+def _over(base: Any, given: Any) -> Any:
+    if not isinstance(base, dict) or not isinstance(given, dict):
+        return given
+    return base | {key: _over(base.get(key), value) for key, value in given.items()}
 
 
 def _split(table: Any, ours: type[msgspec.Struct], theirs: type[msgspec.Struct], place: str) -> tuple[Tables, Tables]:
@@ -73,17 +105,22 @@ def _split(table: Any, ours: type[msgspec.Struct], theirs: type[msgspec.Struct],
     return truth, {key: value for key, value in table.items() if key not in truth}
 
 
-def _fill_in(settings: Tables) -> None:
+def _fill_in_zones(settings: Tables) -> None:
     """Defaults for the keys that a settings file must give, and a scenario need not."""
     zones = _table(settings.get("zones", {"front": {}}), "zones")
     settings["zones"] = {name: {"stop_m": 0.5} | _table(zone, f"zones.{name}") for name, zone in zones.items()}
     for kind in "sensors", "detectors":
         for name, member in settings[kind].items():
+            member["zone"] = _zone(member.get("zone"), zones, f"{kind}.{name}")
+
+
+def _fill_in_devices(settings: Tables) -> None:
+    for kind in "sensors", "detectors":
+        for name in settings[kind]:
             if not re.fullmatch(r"\w[\w.-]{0,63}", name):
                 raise InputError(f"{name!r} goes into topics and logs, so use up to 64 letters, digits, '_', '-', '.'")
             if name == SPEED:
                 raise InputError(f"the name {name!r} is taken by the robot's speed feed")
-            member["zone"] = _zone(member.get("zone"), zones, f"{kind}.{name}")
     for sensor in settings["sensors"].values():
         if sensor.setdefault("protocol", "text") == "text":
             sensor.setdefault("unit", "m")
@@ -120,6 +157,35 @@ def _known(place: str, what: str, name: str, known: Iterable[str]) -> None:
         raise InputError(f"{place}: {unknown(what, name, known)}")
 
 
+def _check_world(tables: Tables) -> None:
+    if tables.get("route"):
+        unfit, why = OF_A_LINE, "is for a world that is a line, and `route` makes this one a plane"
+    else:
+        unfit, why = OF_A_PLANE, "is for a plane, which needs a route, such as route = [{ x_m = 5 }] at the top"
+    for name, keys in unfit.items():
+        for key in _table(tables.get(name, {}), name) if name else tables:
+            if key in keys.split():
+                raise InputError(f"{name}.{key}: {why}".lstrip("."))
+
+
+def _check_route(scenario: Scenario) -> None:
+    names = [*scenario.walls, *scenario.poles, *scenario.boxes, *scenario.people]
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise InputError(f"the name {name!r} is taken: give each wall, pole, box and person its own")
+    for index, point in enumerate(scenario.route):
+        if point.dock is not None:
+            _known(f"route[{index}].dock", "thing", point.dock, names)
+            if index + 1 < len(scenario.route):
+                raise InputError(f"route[{index}].dock: docking ends the trip, so it belongs to the last waypoint")
+    if scenario.route and scenario.robot.speed_m_s <= 0:
+        raise InputError(
+            "robot.speed_m_s: must be above 0 on a route; to drive backwards give a waypoint reverse = true"
+        )
+    for kind in ("sonars", "lidars") if scenario.route else ():
+        _check_figures(getattr(scenario, kind), kind)
+
+
 def _check_members(scenario: Scenario) -> None:
     settings = scenario.settings
     for word in ("stop", "go"):
@@ -152,12 +218,15 @@ def _check_fault(scenario: Scenario, fault: Fault, place: str) -> None:
             _check_noise(scenario, name, fault, place)
 
 
-def _check_noise(scenario: Scenario, sensor: str, fault: Fault | None, place: str) -> None:
-    given = fault or scenario.sensors[sensor]
+def _check_figures(given: Sensor | Fault, place: str) -> None:
     if given.preset is not None:
         _known(f"{place}.preset", "preset", given.preset, PRESETS)
     for key in given.noise:
         _known(f"{place}.noise", "key", key, Noise.__struct_fields__)
+
+
+def _check_noise(scenario: Scenario, sensor: str, fault: Fault | None, place: str) -> None:
+    _check_figures(fault or scenario.sensors[sensor], place)
     if fault and "period_s" in fault.noise:
         raise InputError(f'{place}.noise: period_s cannot change; to lose readings use kind = "silent" with a chance')
     try:

@@ -8,10 +8,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-Chance = Annotated[float, Meta(ge=0, le=1)]
-Metres = Annotated[float, Meta(ge=0, le=1000)]
-SignedMetres = Annotated[float, Meta(ge=-1000, le=1000)]
-Seconds = Annotated[float, Meta(ge=0, le=86_400)]
+from fusion_simulators.fields import Chance, Metres, Seconds, SignedMetres
 
 
 class Noise(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

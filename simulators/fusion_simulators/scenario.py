@@ -1,7 +1,7 @@
 """The tables of a scenario file: a robot, what it meets, what it senses with, what breaks, and what must hold.
 
-The node's own settings are embedded, and say how the sensors are wired. The world is a line.
-Each zone looks along it at some heading, and holds objects at their distances from the robot.
+The node's own settings are embedded, and say how the sensors are wired. With a `route` the world is a plane. Without,
+it is a line: each zone looks along it at some heading, and holds `objects` at their distances from the robot.
 """
 
 import math
@@ -13,23 +13,19 @@ from msgspec import Meta
 
 from fusion_drivers import Codec
 from fusion_node.settings import Settings, Unit, codec_of
-from fusion_simulators.noise import PRESETS, Chance, Metres, Noise, Seconds
+from fusion_simulators.fields import Chance, Metres, Seconds, Size, Speed, Table
+from fusion_simulators.floor import Box, Person, Pole, Solid, Wall, Waypoint
+from fusion_simulators.noise import PRESETS, Noise
 
 SPEED = "speed"  # the robot's speed feed, where a fault names it
 
 Velocity = Annotated[float, Meta(ge=-100, le=100)]
 Acceleration = Annotated[float, Meta(ge=0.01, le=1000)]
 Period = Annotated[float, Meta(ge=0.001, le=60)]
-Values = Mapping[
-    str, str | bool | int
-]  # what a learned detector is told, such as {bumper = true, floor = "carpet|tile"}
+Values = Mapping[str, str | bool | int]  # what a learned detector is told, such as {bumper = true}
 FeedFault = Literal["silent", "invalid", "frozen"]  # these also befall a detector or the speed
 SensorFault = Literal[FeedFault, "no-target", "conditions"]
 WireFault = Literal["lost-bytes", "flipped-bytes", "batching", "stall", "unplug"]
-
-
-class Table(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    pass
 
 
 class Order(Table, frozen=True, kw_only=True):
@@ -38,7 +34,7 @@ class Order(Table, frozen=True, kw_only=True):
 
 
 class Robot(Table, frozen=True, kw_only=True):
-    """Starts at rest. Drives only while every zone that does not look away from its travel has a live GO."""
+    """How the robot really moves. It starts at rest."""
 
     speed_m_s: Velocity = 0.5  # what it wants to do, forwards positive
     orders: tuple[Order, ...] = ()  # later changes to that
@@ -47,6 +43,14 @@ class Robot(Table, frozen=True, kw_only=True):
     delay_s: Seconds = 0.1  # from a decision to the motors
     feeds_speed: bool = False
     obeys_safe_speed: bool = False
+
+    # In a plane.
+    turn_radius_m: Metres = 0.0  # of a car-like robot; at 0 it turns on the spot
+    turn_rad_s: Speed = 1.5
+    turn_rad_s2: Acceleration = 4.0
+    drift: Annotated[float, Meta(ge=0, le=0.5)] = 0.02  # odometry is off by up to this share
+    patience_s: Seconds = 3.0  # how long it waits before it tries a detour
+    dock_m_s: Speed = 0.2  # touching the dock any faster is a collision
 
     def __post_init__(self) -> None:
         if self.obeys_safe_speed and not self.feeds_speed:
@@ -106,6 +110,11 @@ class Sensor(Table, frozen=True, kw_only=True):
     recordings: tuple[Recording, ...] = ()  # in place of simulated errors
     jitter: Annotated[float, Meta(ge=0, le=0.5)] = 0.05  # of its timing, as a share of the period
 
+    # In a plane.
+    height_m: Size = 0.2
+    cone_deg: Annotated[float, Meta(gt=0, le=180)] | None = None  # left out: as the settings or the model state
+    light: bool | None = None  # it measures with light, not sound; left out: judged by its model and its cone
+
 
 class Detector(Table, frozen=True, kw_only=True):
     """A classifier, such as a camera's, or the signals behind a learned detector. It sees a person within `range_m`."""
@@ -150,9 +159,10 @@ class Moment(Table, frozen=True, kw_only=True):
 
 
 class Expect(Table, frozen=True, kw_only=True):
-    """Besides these, the robot must never touch anything."""
+    """Besides these, the robot must never run into anything, and must finish any route without a human."""
 
     never_closer_m: Metres | None = None
+    max_trip_s: Seconds | None = None
     max_blind_s: Seconds | None = None  # the longest GO while something is within stop_m
     max_false_stops: Annotated[int, Meta(ge=0)] | None = None
     min_travel_m: Annotated[float, Meta(ge=0)] | None = None
@@ -171,6 +181,21 @@ class Scenario(Table, frozen=True, kw_only=True):
     faults: Annotated[tuple[Fault, ...], Meta(max_length=1000)] = ()
     expect: Expect = Expect()
     settings: Settings
+
+    # In a plane.
+    route: Annotated[tuple[Waypoint, ...], Meta(max_length=1000)] = ()
+    walls: Annotated[dict[str, Wall], Meta(max_length=1000)] = {}
+    poles: Annotated[dict[str, Pole], Meta(max_length=1000)] = {}
+    boxes: Annotated[dict[str, Box], Meta(max_length=1000)] = {}
+    people: Annotated[dict[str, Person], Meta(max_length=1000)] = {}
+    sonars: Sensor = Sensor()  # how each kind errs, where `sensors` does not say
+    lidars: Sensor = Sensor()
+    cone_error: Annotated[float, Meta(ge=0, le=0.9)] = 0.15  # by seed, cones are this much wider or narrower
+    mirror: bool = False  # half of the seeds swap left and right
+
+    @property
+    def things(self) -> dict[str, Solid]:
+        return {**self.walls, **self.poles, **self.boxes, **self.people}
 
     def zone_of(self, member: Thing | Moment) -> str:
         return member.zone or next(iter(self.settings.zones))

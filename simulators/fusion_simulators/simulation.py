@@ -1,6 +1,6 @@
 """One run of a scenario, as a stream of what its devices put out. It has no clock and does no I/O.
 
-Whoever drives it calls `step` when `due_s` comes, on virtual time or real, and passes decisions to `world.drive`.
+Whoever drives it calls `step` when `due_s` comes, on virtual time or real, and tells `world.drive` what it may do.
 Each device draws from its own generator, so adding one leaves the others' noise as it was.
 """
 
@@ -9,22 +9,26 @@ import math
 from collections.abc import Iterator, Mapping
 from itertools import count
 from random import Random
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from fusion_simulators.faults import MAX_HELD_BYTES, Faults
+from fusion_simulators.line import Line
 from fusion_simulators.scenario import SPEED, Scenario, Values
 from fusion_simulators.sensor import RecordedSensor, Recordings, SimulatedSensor
-from fusion_simulators.world import World
 
-SPEED_PERIOD_S = 0.05
+if TYPE_CHECKING:
+    from fusion_simulators.plane import Plane
+
+SPEED_PERIOD_S = COMMAND_PERIOD_S = 0.05
 LOOK_PERIOD_S = 0.05  # the world is stepped at least this often, however slow the sensors
 
 
 class Output(NamedTuple):
-    kind: Literal["bytes", "unplug", "plug", "speed", "score"]
+    kind: Literal["bytes", "unplug", "plug", "speed", "score", "command", "dock"]
     name: str = ""
     data: bytes = b""
     value: float | Values = math.nan
+    turn_rad_s: float = math.nan
 
 
 # A process yields what it puts out now, if anything, and when it next wants to run.
@@ -34,7 +38,13 @@ Process = Iterator[tuple[Output | None, float]]
 class Simulation:
     def __init__(self, scenario: Scenario, seed: int = 0, recordings: Mapping[str, Recordings] | None = None) -> None:
         self.scenario = scenario
-        self.world = World(scenario)
+        self.world: Line | Plane
+        if scenario.route:
+            from fusion_simulators import plane  # a line needs neither numpy nor numba
+
+            self.world = plane.Plane(scenario, seed)
+        else:
+            self.world = Line(scenario)
         self._seed = seed
         self._queue: list[tuple[float, int, Process]] = []
         self._order = count()
@@ -44,15 +54,21 @@ class Simulation:
         processes.append((None, cue_s) for cue_s in self.world.cue_times_s)
         if scenario.robot.feeds_speed:
             processes.append(self._speed())
-        if min(scenario.noise(name).period_s for name in scenario.sensors) > LOOK_PERIOD_S:
+        if not isinstance(self.world, Line):
+            processes.append(self._commands(self.world))
+        elif min(scenario.noise(name).period_s for name in scenario.sensors) > LOOK_PERIOD_S:
             processes.append((None, round(step * LOOK_PERIOD_S, 6)) for step in count())
         for process in processes:
             self._resume(process)
 
     @property
     def due_s(self) -> float:
-        """When `step` next has work. The run is over once this passes `scenario.seconds`."""
+        """When `step` next has work."""
         return self._queue[0][0]
+
+    @property
+    def running(self) -> bool:
+        return self._queue[0][0] <= self.scenario.seconds and not self.world.over
 
     def step(self) -> Output | None:
         """Move the world to `due_s`, and run the device whose turn it is."""
@@ -117,17 +133,26 @@ class Simulation:
             usual = spec.present if seen else spec.absent
             return usual if isinstance(usual, Mapping) else round(min(max(random.gauss(usual, spec.sd), 0.0), 1.0), 4)
 
-        return self._feed("score", name, spec.period_s, iter(score, None))
-
-    def _speed(self) -> Process:
-        return self._feed("speed", SPEED, SPEED_PERIOD_S, iter(lambda: round(self.world.drive.speed_m_s, 4), None))
-
-    def _feed(
-        self, kind: Literal["speed", "score"], name: str, period_s: float, values: Iterator[float | Values]
-    ) -> Process:
         faults, output = self._faults(name), None
-        for time_s in self._times_s(name, period_s):
+        for time_s in self._times_s(name, spec.period_s):
             yield output, time_s
             faults.advance(time_s)
-            value = faults.spoil(next(values))
-            output = None if value is None else Output(kind, name if kind == "score" else "", value=value)
+            value = faults.spoil(score())
+            output = None if value is None else Output("score", name, value=value)
+
+    def _speed(self) -> Process:
+        faults, turn_faults, output = self._faults(SPEED), self._faults(SPEED), None  # one seed, so they fail as one
+        for time_s in self._times_s(SPEED, SPEED_PERIOD_S):
+            yield output, time_s
+            faults.advance(time_s)
+            turn_faults.advance(time_s)
+            speed_m_s, turn_rad_s = self.world.drive.measured()
+            speed, turn = faults.spoil(round(speed_m_s, 4)), turn_faults.spoil(round(turn_rad_s, 4))
+            output = None if speed is None or turn is None else Output("speed", "", b"", speed, turn)
+
+    def _commands(self, plane: "Plane") -> Process:
+        output = None
+        for time_s in self._times_s("command", COMMAND_PERIOD_S):
+            yield output, time_s
+            speed_m_s, turn_rad_s, dock = plane.command()
+            output = Output("dock" if dock else "command", "", b"", round(speed_m_s, 4), round(turn_rad_s, 4))

@@ -6,7 +6,7 @@ from scipy import stats
 from fusion_node.simulation.judge import Judge
 from fusion_node.simulation.results import rate_bounds, share_bounds
 from fusion_simulators.file import make_scenario
-from fusion_simulators.world import World
+from fusion_simulators.line import Line
 
 STEPS_IN = {"person": {"distance_m": 0.4, "from_s": 2, "until_s": 3}}
 GO, STOP = 10.0, 0.0
@@ -15,7 +15,7 @@ GO, STOP = 10.0, 0.0
 def judged(expect, decisions, objects=STEPS_IN, speed_m_s=0.0):
     tables = {"seconds": 4, "sensors": {"s": {}}, "robot": {"speed_m_s": speed_m_s}}
     scenario = make_scenario(tables | {"objects": objects, "expect": expect})
-    judge = Judge(scenario, world := World(scenario))
+    judge = Judge(scenario, world := Line(scenario))
     for time_s in sorted({step / 10 for step in range(40)} | decisions.keys()):
         world.advance(time_s)
         judge.look()

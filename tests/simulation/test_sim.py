@@ -39,7 +39,7 @@ def observed(plan, seed=0):
 
 
 @pytest.mark.parametrize("combination", ["same-mapping", pytest.param("per-toss", marks=pytest.mark.slow)])
-@pytest.mark.parametrize("name", shipped())
+@pytest.mark.parametrize("name", [name for name in shipped() if not make_plan(name).scenario.route])
 def test_a_shipped_scenario_passes_and_no_seed_collides(name, combination):
     outcomes = simulate_many(make_plan(name, None, combination), range(10), workers=1)
     assert outcomes[0].failures == []

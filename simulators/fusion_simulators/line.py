@@ -1,4 +1,4 @@
-"""The truth: a robot that obeys permissions after its delay, and the objects around it. Time only moves forwards."""
+"""The truth on a line: a robot that obeys permissions after its delay, and objects. Time only moves forwards."""
 
 import math
 from collections import deque
@@ -10,7 +10,10 @@ INF = math.inf
 
 
 class Drive:
-    """The robot's motors. Acceleration is constant between changes, so the motion is exact whatever the time steps."""
+    """Motors that run only while every zone that does not look away from their travel has a live GO.
+
+    Acceleration is constant between changes, so the motion is exact whatever the time steps.
+    """
 
     def __init__(self, scenario: Scenario) -> None:
         self.speed_m_s = 0.0
@@ -22,6 +25,10 @@ class Drive:
         self._on_the_way: deque[tuple[float, str, float, float]] = deque()
         self._permits = dict.fromkeys(scenario.settings.zones, (-INF, INF))  # until when, and how fast
         self._want(self._robot.speed_m_s)
+
+    def measured(self) -> tuple[float, float]:
+        """The speed, and no turn rate."""
+        return self.speed_m_s, math.nan
 
     def permit(self, time_s: float, zone: str, valid_s: float, safe_m_s: float | None = None) -> None:
         """A decision reached the robot at `time_s`. It may drive for `valid_s`, which is 0 for a STOP."""
@@ -84,7 +91,9 @@ class _Body:
     soft: float
 
 
-class World:
+class Line:
+    over = False  # a run on a line always lasts its whole time
+
     def __init__(self, scenario: Scenario) -> None:
         self.drive = Drive(scenario)
         self.time_s = 0.0

@@ -6,8 +6,8 @@ import pytest
 
 from fusion_drivers import protocols
 from fusion_simulators.file import make_scenario
+from fusion_simulators.line import Line
 from fusion_simulators.simulation import Simulation
-from fusion_simulators.world import World
 
 
 def scenario(**tables):
@@ -26,7 +26,7 @@ def outputs(story, seed=0):
 @pytest.mark.parametrize("steps", [1, 7, 400])
 @pytest.mark.parametrize("expires", [False, True])
 def test_the_robot_brakes_after_its_delay_on_a_stop_or_an_expired_go(steps, expires):
-    world = World(scenario(robot={"speed_m_s": 1.0, "accel_m_s2": 2.0, "brake_m_s2": 4.0, "delay_s": 0.2}))
+    world = Line(scenario(robot={"speed_m_s": 1.0, "accel_m_s2": 2.0, "brake_m_s2": 4.0, "delay_s": 0.2}))
     world.drive.permit(0.0, "front", 1.5 if expires else 10.0)
     if not expires:
         world.drive.permit(1.5, "front", 0.0)
@@ -44,7 +44,7 @@ def test_the_robot_brakes_after_its_delay_on_a_stop_or_an_expired_go(steps, expi
 )
 def test_the_robot_heeds_every_zone_that_does_not_look_away_from_its_travel(speed_m_s, going, moves):
     zones = {"front": {}, "rear": {"heading_deg": 180}, "side": {"heading_deg": 90}}
-    world = World(
+    world = Line(
         scenario(robot={"speed_m_s": speed_m_s}, zones=zones, sensors={z: {"zone": z} for z in zones}, objects={})
     )
     for zone in going:
@@ -55,7 +55,7 @@ def test_the_robot_heeds_every_zone_that_does_not_look_away_from_its_travel(spee
 
 @pytest.mark.parametrize(("obeys", "speed_m_s"), [(True, 0.2), (False, 0.5)])
 def test_the_safe_speed_binds_only_a_robot_that_obeys_it(obeys, speed_m_s):
-    world = World(scenario(robot={"feeds_speed": True, "obeys_safe_speed": obeys}))
+    world = Line(scenario(robot={"feeds_speed": True, "obeys_safe_speed": obeys}))
     world.drive.permit(0.0, "front", 10.0, 0.2)
     world.advance(2.0)
     assert world.drive.speed_m_s == speed_m_s
@@ -63,7 +63,7 @@ def test_the_safe_speed_binds_only_a_robot_that_obeys_it(obeys, speed_m_s):
 
 def test_a_person_appears_approaches_waits_and_leaves():
     person = {"distance_m": 2, "from_s": 1, "until_s": 6, "speed_m_s": 1, "nearest_m": 0.4}
-    world, seen = World(scenario(objects={"p": person | {"changes": [{"at_s": 4, "speed_m_s": -0.5}]}})), []
+    world, seen = Line(scenario(objects={"p": person | {"changes": [{"at_s": 4, "speed_m_s": -0.5}]}})), []
     for time_s in (0.9, 1, 2, 3.9, 5, 6):
         world.advance(time_s)
         seen.append(world.distance_m("front"))

@@ -1,0 +1,218 @@
+"""The truth in a plane: a robot on its route among walls, glass, poles, boxes and people. Time only moves forwards."""
+
+import cmath
+import math
+from collections import deque
+from itertools import pairwise
+from random import Random
+from typing import NamedTuple
+
+import numpy as np
+
+from fusion_simulators import geometry
+from fusion_simulators.chassis import Chassis, Pose
+from fusion_simulators.fields import draw
+from fusion_simulators.floor import Box, Person, Pole, Solid, Wall
+from fusion_simulators.follower import Follower, Leg
+from fusion_simulators.geometry import AX, BY, OWNER, Pieces
+from fusion_simulators.scenario import Scenario
+from fusion_simulators.trip import STILL_M, STILL_S, Contact
+
+INF = math.inf
+STEP_S = 0.02  # the longest step of the motion
+TOUCH_M = 0.003
+PARTED_M = 0.02  # a contact lasts until the gap is this wide again
+CLOSING_M_S = 0.01  # a robot that closes faster than this on what it touches has caused the contact
+SIGHT_M = 20.0  # a zone with nothing within this is open space
+EDGE_REACH_M = 1.5  # how far a sonar hears a bare edge. A pole's echo carries farther by REACH_PER_RADIUS
+REACH_PER_RADIUS = 25.0
+
+
+class Cone(NamedTuple):
+    at: complex  # on the robot
+    yaw: float
+    half_rad: float
+    height_m: float
+    light: bool
+    random: Random
+
+
+class Walker:
+    """A person, with the figures drawn for this run."""
+
+    def __init__(self, person: Person, piece: Pieces, flip: int, random: Random) -> None:
+        self.piece, self.keep_m = piece, max(person.keep_m, TOUCH_M)
+        self.at = to = complex(piece[0, AX], piece[0, BY])
+        self.speed_m_s = draw(person.speed_m_s, random)
+        self.steps: deque[tuple[float, float, complex]] = deque()
+        for step in person.steps:
+            x_m = to.real if step.x_m is None else draw(step.x_m, random)
+            to = complex(x_m, to.imag if step.y_m is None else flip * draw(step.y_m, random))
+            self.steps.append((draw(step.robot_within_m or INF, random), draw(step.wait_s, random), to))
+        self._leaves_s = INF
+
+    def walk(self, time_s: float, span_s: float, pose: Pose, outline: Pieces) -> None:
+        within_m, wait_s, to = self.steps[0]
+        if self._leaves_s == INF and abs(pose.at - self.at) <= within_m:
+            self._leaves_s = time_s + wait_s
+        if time_s < self._leaves_s:
+            return
+        stride = cmath.rect(min(self.speed_m_s * span_s, abs(to - self.at)), cmath.phase(to - self.at))
+        if geometry.gap(self.piece, outline, pose.at.real, pose.at.imag, pose.yaw)[0] < self.keep_m:
+            inwards = cmath.rect(1.0, cmath.phase(pose.at - self.at))
+            if (stride / inwards).real > 0:  # round the robot, and a little outwards to clear its corners
+                stride = inwards * abs(stride) * complex(-0.6, math.copysign(0.8, (stride / inwards).imag))
+        self.at += stride
+        self.piece[0, AX : BY + 1] = 2 * (self.at.real, self.at.imag)
+        if abs(to - self.at) < 1e-9:
+            self.steps.popleft()
+            self._leaves_s = INF
+
+
+class Plane:
+    def __init__(self, scenario: Scenario, seed: int) -> None:
+        settings, random = scenario.settings, Random(f"{seed}/plane")
+        assert settings.robot
+        flip = random.choice((1, -1)) if scenario.mirror else 1
+        widen = 1 + random.choice((1, -1)) * scenario.cone_error
+        self.time_s = 0.0
+        self.cue_times_s: list[float] = []
+        self.drive = Chassis(scenario.robot, random)
+        self.closest: tuple[float, float, str] = (INF, 0.0, "")  # gap, time and name of the nearest approach
+        self.contacts: list[Contact] = []
+        self.arrived_s: float | None = None
+        self.over = False  # it has arrived, or has stood still for too long
+        self.still: tuple[float, complex] = 0.0, 0j  # since when, and where
+
+        self.things = scenario.things
+        self._names, self._scenario = list(self.things), scenario
+        rows = [row for owner, thing in enumerate(self.things.values()) for row in _pieces(thing, owner, flip, random)]
+        self.pieces: Pieces = np.array(rows, float).reshape(-1, OWNER + 1)
+        first = len(rows) - len(scenario.people)  # people come last, with a piece each
+        people = enumerate(scenario.people.values(), first)
+        self.walkers = [Walker(person, self.pieces[row : row + 1], flip, random) for row, person in people]
+        edges = [(*a, *b, 0.0) for a, b in settings.robot.edges] or [(0.0, 0.0, 0.0, 0.0, settings.robot.reach_m(0.0))]
+        self.outline: Pieces = np.array(edges, float)
+        self._radius_m = max(math.hypot(x_m, y_m) + radius_m for x_m, y_m, _, _, radius_m in self.outline.tolist())
+
+        self.cones = {}
+        for name, wired in settings.sensors.items():
+            sensor = scenario.sensors[name]
+            at, yaw = complex(wired.x_m or 0.0, wired.y_m or 0.0), math.radians(wired.yaw_deg or 0.0)
+            half_rad = math.radians(min(widen * (sensor.cone_deg or 0.0) / 2, 89.9))
+            self.cones[name] = Cone(
+                at, yaw, half_rad, sensor.height_m, bool(sensor.light), Random(f"{seed}/{name}/echo")
+            )
+        width_m = settings.robot.reach_m(math.pi / 2) + settings.robot.reach_m(-math.pi / 2)
+        self.follower = Follower(scenario.robot, width_m, _route(scenario, flip, random))
+        self._gap_m = self._gap(Pose())[0]
+        self._touching = False
+
+    def advance(self, time_s: float) -> None:
+        drive = self.drive
+        while (now_s := self.time_s) < time_s:
+            pace_m_s = abs(drive.speed_m_s) + abs(drive.turn_rad_s) * self._radius_m + 0.1
+            span_s = min(STEP_S, max(self._gap_m, TOUCH_M) / 2 / pace_m_s)  # too short to jump through anything
+            self.time_s = min(time_s, drive.obey(now_s), now_s + span_s)
+            self._step(self.time_s - now_s)
+        if abs(drive.pose.at - self.still[1]) > STILL_M:
+            self.still = time_s, drive.pose.at
+        elif time_s - self.still[0] >= STILL_S:
+            self.over = True
+
+    def command(self) -> tuple[float, float, bool]:
+        """What the follower wants now. Pass as much of it as is safe to `drive.command`."""
+        wanted = self.follower.command(self.time_s, self.drive.odometry)
+        if not self.follower.legs and not self._scenario.route[-1].dock:
+            self._arrive()
+        return wanted
+
+    def seen_by(self, sensor: str, _zone: str) -> tuple[float, float]:
+        """The distance of what answers this ping, and no further softness."""
+        on_robot, yaw, half_rad, height_m, light, random = self.cones[sensor]
+        pose = self.drive.pose
+        at, luck = pose.to_world(on_robot), random.random()
+        return geometry.sighted_m(self.pieces, at.real, at.imag, pose.yaw + yaw, half_rad, height_m, light, luck), 0.0
+
+    def distance_m(self, zone: str) -> float:
+        """How far the robot could move straight into the zone before it touches, or inf in open space."""
+        (at, yaw), heading_rad = self.drive.pose, self._heading_rad(zone)
+        return geometry.free_m(self.pieces, self.outline, at.real, at.imag, yaw, heading_rad, SIGHT_M)
+
+    def person_m(self, zone: str) -> float:
+        """To the nearest person within 45 degrees of the zone's heading."""
+        view = Pose(self.drive.pose.at, self.drive.pose.yaw + self._heading_rad(zone))
+        seen = [each for each in self.walkers if abs(cmath.phase(view.to_robot(each.at))) < math.pi / 4]
+        return min((self._gap(self.drive.pose, each.piece)[0] for each in seen), default=INF)
+
+    def _heading_rad(self, zone: str) -> float:
+        return math.radians(self._scenario.settings.zones[zone].heading_deg or 0.0)
+
+    def _gap(self, pose: Pose, pieces: Pieces | None = None) -> tuple[float, int]:
+        at, yaw = pose
+        return geometry.gap(self.pieces if pieces is None else pieces, self.outline, at.real, at.imag, yaw)
+
+    def _step(self, span_s: float) -> None:
+        drive = self.drive
+        for walker in self.walkers:
+            if walker.steps:
+                walker.walk(self.time_s, span_s, drive.pose, self.outline)
+        before = drive.pose, drive.odometry, drive.travel_m
+        drive.roll(*drive.accelerate(span_s))
+        self._gap_m, row = self._gap(drive.pose)
+        if self._gap_m < self.closest[0]:
+            self.closest = self._gap_m, self.time_s, self._names[int(self.pieces[row, OWNER])]
+        if self._gap_m < TOUCH_M:
+            closing_m_s = (self._gap(before[0], self.pieces[row : row + 1])[0] - self._gap_m) / span_s
+            self._touch(self._names[int(self.pieces[row, OWNER])], closing_m_s)
+            if closing_m_s > 0:  # nothing gives way
+                drive.pose, drive.odometry, drive.travel_m = before
+                drive.speed_m_s = drive.turn_rad_s = 0.0
+        elif self._gap_m > PARTED_M:
+            self._touching = False
+
+    def _touch(self, name: str, closing_m_s: float) -> None:
+        speed_m_s, legs = max(abs(self.drive.speed_m_s), closing_m_s), self.follower.legs
+        if name == self._scenario.route[-1].dock and legs and legs[0].dock:
+            self._arrive()
+            if speed_m_s <= self._scenario.robot.dock_m_s:
+                self._touching = True
+        if not self._touching:
+            self._touching = True
+            self.contacts.append(Contact(round(self.time_s, 3), name, round(speed_m_s, 3), closing_m_s > CLOSING_M_S))
+
+    def _arrive(self) -> None:
+        if not self.over:
+            self.arrived_s, self.over = self.time_s, True
+
+
+def _route(scenario: Scenario, flip: int, random: Random) -> list[Leg]:
+    legs, start, along_m = [], 0j, 0.0
+    for point in scenario.route:
+        end = complex(draw(point.x_m, random), flip * draw(point.y_m, random))
+        speed_m_s = min(point.speed_m_s or INF, abs(scenario.robot.speed_m_s)) * (-1 if point.reverse else 1)
+        legs.append(Leg(start, end, along_m, along_m := along_m + abs(end - start), speed_m_s, bool(point.dock)))
+        start = end
+    return legs
+
+
+def _pieces(thing: Solid, owner: int, flip: int, random: Random) -> list[tuple[float, ...]]:
+    """A thing's rows. Each corner is also a thin disc, since an edge echoes where a slanted face does not."""
+    at, height_m = complex(draw(thing.x_m, random), draw(thing.y_m, random)), draw(thing.height_m, random)
+
+    def row(a: complex, b: complex, radius_m: float = 0.0, glance_deg: float = 180.0) -> tuple[float, ...]:
+        reach_m = EDGE_REACH_M + REACH_PER_RADIUS * radius_m if a == b else 1e9
+        looks = height_m, thing.glass, 1 - thing.soft, math.radians(glance_deg), reach_m
+        return a.real, flip * a.imag, b.real, flip * b.imag, radius_m, *looks, owner
+
+    if isinstance(thing, Pole | Person):
+        return [row(at, at, draw(thing.radius_m, random))]
+    if isinstance(thing, Box):
+        half = complex(draw(thing.length_m, random), draw(thing.width_m, random)) / 2
+        points = [half, -half.conjugate(), -half, half.conjugate(), half]
+    else:
+        assert isinstance(thing, Wall)
+        points = [complex(*point) for point in thing.points_m]
+    points = list(map(Pose(at, math.radians(draw(thing.yaw_deg, random))).to_world, points))
+    faces = [row(a, b, glance_deg=thing.glance_deg) for a, b in pairwise(points) if a != b]
+    return faces + [row(point, point) for point in dict.fromkeys(points)]
