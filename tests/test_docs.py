@@ -53,6 +53,7 @@ def folder(tmp_path):
     return tmp_path
 
 
+@pytest.mark.slow
 @pages_with("console", "python")
 def test_examples_run_and_print_what_is_shown(page, folder):
     for block in blocks(page, "console"):

@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 PROGRAM = """
 import numpy as np
 from fusion_node.support.jit import compiled
@@ -30,6 +32,7 @@ def launch(folder, prelude=""):
     return output
 
 
+@pytest.mark.slow
 def test_a_cache_heals_after_a_power_cut(tmp_path):
     assert "data saved" in launch(tmp_path)
     for suffix, kept in [("nbi", 0), ("nbc", 100)]:

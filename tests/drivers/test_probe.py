@@ -64,6 +64,7 @@ def test_finds_baud_and_protocol_of_a_streaming_sensor(plug, probe, protocol, ba
         ("lightware_ascii", b"d", 115200, None, []),
     ],
 )
+@pytest.mark.slow
 def test_finds_a_polled_sensor(plug, probe, protocol, request_, baud, options, args):
     plug.answer(request_, make_codec(protocol).encode(1.5), baud)
     settings = probe(*args)
@@ -84,6 +85,7 @@ def test_text_lines(plug, probe, line, answers, expected):
     assert (expected | {"protocol": "text", "baud": 115200}).items() <= probe(answers=answers).items()
 
 
+@pytest.mark.slow
 def test_a_slow_sketch_gets_a_timeout_that_it_can_meet(plug, probe):
     plug.stream(b"57 cm\r\n", every_s=0.25)
     assert probe()["timeout_s"] > 0.45
@@ -151,16 +153,16 @@ def test_identical_adapters_are_named_by_their_socket(tmp_path, monkeypatch):
     assert "by-path/usb-1  (use this name)" in listing
 
 
-def test_decode(cli, tmp_path):
+def test_decode(call, tmp_path):
     (tmp_path / "capture").write_bytes(b"7\r\nfront:57,rear:1\r\nfront:0\r\nfront:-1\r\nfront:999\r\n")
     options = ["--unit", "cm", "--label", "front", "--no-target", 0, "--option", "invalid=999"]
-    result = cli("decode", "text", "capture", *options)
+    result = call("decode", "text", "capture", *options)
     assert result.stdout == "distance_m,status\n0.57,ok\ninf,no_target\n-inf,too_close\nnan,invalid\n"
 
 
-def test_decode_streams_a_long_capture_to_a_file(cli, tmp_path):
+def test_decode_streams_a_long_capture_to_a_file(call, tmp_path):
     (tmp_path / "capture").write_bytes(make_codec("tfmini").encode(2.16) * 20_000)
-    assert cli("decode", "tfmini", "capture", "--out", "out.csv").returncode == 0
+    assert call("decode", "tfmini", "capture", "--out", "out.csv").returncode == 0
     assert (tmp_path / "out.csv").read_text() == "distance_m,status\n" + "2.16,ok\n" * 20_000
 
 
@@ -172,8 +174,8 @@ def test_decode_streams_a_long_capture_to_a_file(cli, tmp_path):
         (["tfmini", "capture", "--out", "capture"], "is an input"),
     ],
 )
-def test_decode_refuses_bad_input(cli, tmp_path, args, message):
+def test_decode_refuses_bad_input(call, tmp_path, args, message):
     (tmp_path / "capture").write_bytes(b"kept")
-    result = cli("decode", *args)
+    result = call("decode", *args)
     assert (result.returncode, result.stdout, (tmp_path / "capture").read_bytes()) == (2, "", b"kept")
     assert message in result.stderr

@@ -161,6 +161,11 @@ def test_settings_with_an_unfit_model_are_refused(model, cause, call, tmp_path):
         Pipeline.from_file(tmp_path / "robot.toml")
 
 
+def test_a_released_recording_with_a_learned_detector_replays(call):
+    result = call("replay", Path(__file__).with_name("format-1-learned.mcap"), "--json")
+    assert json.loads(result.stdout)["zones"]["front"]["stops"] == {"detected": 1}
+
+
 def test_the_shipped_model_is_what_its_table_gives():
     fresh = learn(load_table(EXAMPLE / "simulated-signals.csv"), "obstacle")
     assert msgspec.structs.replace(fresh, source="simulated-signals.csv") == load_model(EXAMPLE / "obstacle.model.json")

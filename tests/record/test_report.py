@@ -68,6 +68,7 @@ def test_a_short_series_is_kept_whole():
     assert len(np.frombuffer(base64.b64decode(series.packed()[0]))) == 2000 and not series.thinned
 
 
+@pytest.mark.slow
 def test_the_page_shows_the_log_and_leads_to_each_stop(show):
     pipeline, report, stops_s, going = Pipeline(SETUP), Report(SETUP, "drive.csv"), [], True
     report.clock(100, datetime(2027, 1, 2, 14, 1, 20))
@@ -118,6 +119,7 @@ def test_the_page_shows_the_log_and_leads_to_each_stop(show):
     page.wait_for_function("() => plot.layout.xaxis.range[1] - plot.layout.xaxis.range[0] > 120")
 
 
+@pytest.mark.slow
 def test_no_stop_of_a_million_readings_disappears(show, tmp_path):
     """Fourteen hours, with stops of one reading each. What caused them is neither the nearest nor the farthest."""
     pipeline, report = Pipeline(SETUP), Report(SETUP, "long")
