@@ -46,6 +46,7 @@ def _root(
 def main() -> None:
     # No matrix here is large enough to gain from threads, and starting them costs time on every launch.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(20_000)  # at the default, a fifth of the start goes on searching numba and scipy for garbage
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show is no failure
     try:
