@@ -17,6 +17,8 @@ from fusion_node.simulation.virtual import Observer, World, simulate
 from fusion_node.support.outfile import LOG, replacing
 from fusion_node.tables import split_unit
 
+TURN = "speed/turn"  # no device can have this name
+
 
 class LogWriter:
     """A wide table with a row per reading, speed or score, and each zone's true distance at that time."""
@@ -31,6 +33,7 @@ class LogWriter:
             self._metres[name] = METRES.get(unit or "m", METRES[sensor.unit or "m"])
         headers |= {name: each.column or name for name, each in settings.detectors.items() if not each.variables}
         headers |= {"": settings.speed.column} if settings.speed else {}  # a speed event has no name
+        headers |= {TURN: settings.speed.turn_column} if settings.speed and settings.robot else {}
         self._names, self._zones = list(headers), list(settings.zones)
         self._variables = list(dict.fromkeys(name for each in settings.detectors.values() for name in each.variables))
         truths = [f"truth_{zone}_m" for zone in self._zones] if len(self._zones) > 1 else ["truth_m"]
@@ -45,8 +48,9 @@ class LogWriter:
         if isinstance(event.value, dict):
             cells = [""] * len(self._names) + [inert(event.value.get(name, "")) for name in self._variables]
         else:
-            value = round(event.value / self._metres.get(event.name, 1.0), 9)
-            cells = [value if name == event.name else "" for name in self._names] + [""] * len(self._variables)
+            values = {event.name: round(event.value / self._metres.get(event.name, 1.0), 9)}
+            values |= {TURN: event.turn_rad_s} if event.kind == "speed" else {}
+            cells = [values.get(name, "") for name in self._names] + [""] * len(self._variables)
         self._writer.writerow([event.time_s, *cells, *(round(world.distance_m(z), 4) for z in self._zones)])
 
 

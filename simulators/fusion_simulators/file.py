@@ -19,6 +19,7 @@ from fusion_simulators.scenario import SPEED, Detector, Fault, FeedFault, Robot,
 
 SHIPPED = Path(__file__).parent / "scenarios"
 INDOOR = Path(__file__).parent / "indoor.toml"  # the robot on a route, unless the scenario brings its own
+MAX_WALL_POINTS = 5000
 
 # The keys that only one of the two worlds has a use for.
 OF_A_LINE = {
@@ -173,6 +174,8 @@ def _check_route(scenario: Scenario) -> None:
     for name, count in Counter(names).items():
         if count > 1:
             raise InputError(f"the name {name!r} is taken: give each wall, pole, box and person its own")
+    if sum(len(wall.points_m) for wall in scenario.walls.values()) > MAX_WALL_POINTS:
+        raise InputError(f"walls: they have more than the limit of {MAX_WALL_POINTS:,} points in all")
     for index, point in enumerate(scenario.route):
         if point.dock is not None:
             _known(f"route[{index}].dock", "thing", point.dock, names)

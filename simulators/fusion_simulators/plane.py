@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fusion_node.support.errors import InputError
 from fusion_simulators import geometry
 from fusion_simulators.chassis import Chassis, Pose
 from fusion_simulators.fields import draw
@@ -84,9 +85,10 @@ class Plane:
         self.over = False  # it has arrived, or has stood still for too long
         self.still: tuple[float, complex] = 0.0, 0j  # since when, and where
 
-        self.things = scenario.things
-        self._names, self._scenario = list(self.things), scenario
-        rows = [row for owner, thing in enumerate(self.things.values()) for row in _pieces(thing, owner, flip, random)]
+        self._names, self._scenario = list(scenario.things), scenario
+        rows = [
+            row for owner, thing in enumerate(scenario.things.values()) for row in _pieces(thing, owner, flip, random)
+        ]
         self.pieces: Pieces = np.array(rows, float).reshape(-1, OWNER + 1)
         first = len(rows) - len(scenario.people)  # people come last, with a piece each
         people = enumerate(scenario.people.values(), first)
@@ -105,7 +107,9 @@ class Plane:
             )
         width_m = settings.robot.reach_m(math.pi / 2) + settings.robot.reach_m(-math.pi / 2)
         self.follower = Follower(scenario.robot, width_m, _route(scenario, flip, random))
-        self._gap_m = self._gap(Pose())[0]
+        self._gap_m, row = self._gap(Pose())
+        if self._gap_m < TOUCH_M:
+            raise InputError(f"with seed {seed} the robot, which starts at [0, 0], already touches {self._name(row)!r}")
         self._touching = False
 
     def advance(self, time_s: float) -> None:
@@ -145,6 +149,9 @@ class Plane:
         seen = [each for each in self.walkers if abs(cmath.phase(view.to_robot(each.at))) < math.pi / 4]
         return min((self._gap(self.drive.pose, each.piece)[0] for each in seen), default=INF)
 
+    def _name(self, row: int) -> str:
+        return self._names[int(self.pieces[row, OWNER])]
+
     def _heading_rad(self, zone: str) -> float:
         return math.radians(self._scenario.settings.zones[zone].heading_deg or 0.0)
 
@@ -161,11 +168,11 @@ class Plane:
         drive.roll(*drive.accelerate(span_s))
         self._gap_m, row = self._gap(drive.pose)
         if self._gap_m < self.closest[0]:
-            self.closest = self._gap_m, self.time_s, self._names[int(self.pieces[row, OWNER])]
+            self.closest = self._gap_m, self.time_s, self._name(row)
         if self._gap_m < TOUCH_M:
             closing_m_s = (self._gap(before[0], self.pieces[row : row + 1])[0] - self._gap_m) / span_s
-            self._touch(self._names[int(self.pieces[row, OWNER])], closing_m_s)
-            if closing_m_s > 0:  # nothing gives way
+            self._touch(self._name(row), closing_m_s)
+            if closing_m_s > 1e-6:  # nothing gives way
                 drive.pose, drive.odometry, drive.travel_m = before
                 drive.speed_m_s = drive.turn_rad_s = 0.0
         elif self._gap_m > PARTED_M:
@@ -193,7 +200,7 @@ def _route(scenario: Scenario, flip: int, random: Random) -> list[Leg]:
         speed_m_s = min(point.speed_m_s or INF, abs(scenario.robot.speed_m_s)) * (-1 if point.reverse else 1)
         legs.append(Leg(start, end, along_m, along_m := along_m + abs(end - start), speed_m_s, bool(point.dock)))
         start = end
-    return legs
+    return [leg for leg in legs if leg.start != leg.end]
 
 
 def _pieces(thing: Solid, owner: int, flip: int, random: Random) -> list[tuple[float, ...]]:
