@@ -31,6 +31,7 @@ SCENES = [
     *("glass-door", "slanted-wall", "reversing", "curve", "docking", "empty-hall"),
 ]
 GHOSTS = [0.005, 0.05]
+GHOST_SHORT = 0.87  # as on a real HC-SR04. The rest read long, or as no target in open space
 REPORTED_FROM = 1_000_000  # tuning seeds start at 0
 CREEP_SLACK_M_S = 0.02  # odometry and motors are not exact
 
@@ -118,8 +119,8 @@ DRIVERS = {"node": Pipeline, "script": Script, "oracle": Oracle}
 
 @cache
 def plan_of(scene, ghost, config=CONFIG):
-    plan = make_plan(scene, config)
-    sensors = {name: replace(s, noise=s.noise | {"ghost": ghost}) for name, s in plan.scenario.sensors.items()}
+    plan, ghosts = make_plan(scene, config), {"ghost": ghost, "ghost_short": GHOST_SHORT}
+    sensors = {name: replace(s, noise=s.noise | ghosts) for name, s in plan.scenario.sensors.items()}
     return replace(plan, scenario=replace(plan.scenario, sensors=sensors))
 
 
