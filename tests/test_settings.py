@@ -94,18 +94,18 @@ def test_a_file_saved_on_windows_reads_the_same(write, tmp_path):
 
 
 @pytest.mark.parametrize("path", sorted(CONFIG.glob("*.toml")), ids=lambda path: path.name)
-def test_the_examples_check(cli, path):
-    result = cli("check", path)
+def test_the_examples_check(call, path):
+    result = call("check", path)
     assert (result.returncode, result.stderr) == (0, "")
     assert "mapping" in result.stdout
 
 
-def test_check_shows_mappings_and_reaction_and_warns_near_a_blind_zone(cli, write):
-    result = cli("check", write(GOOD))
+def test_check_shows_mappings_and_reaction_and_warns_near_a_blind_zone(call, write):
+    result = call("check", write(GOOD))
     assert "sonar = poor" in result.stdout
     assert "sudden obstacle" in result.stdout
-    assert "blind zone" in cli("check", write(GOOD.replace('"text"', '"tfmini"').replace("min_m = 0.1", ""))).stderr
-    result = cli("check", write(GOOD.replace("0.5", "5")))
+    assert "blind zone" in call("check", write(GOOD.replace('"text"', '"tfmini"').replace("min_m = 0.1", ""))).stderr
+    result = call("check", write(GOOD.replace("0.5", "5")))
     assert (result.returncode, result.stdout) == (2, "")
 
 
