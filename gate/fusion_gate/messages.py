@@ -4,6 +4,8 @@ from typing import Literal, get_args
 
 import msgspec
 
+from fusion_gate.arcs import Arcs
+
 # In order of precedence: a decision carries the first that applies.
 Reason = Literal[
     "shutdown", "stale", "sensor_fault", "starting", "blind", "disagreement", "detected", "blocked", "unsure", "clear"
@@ -27,3 +29,15 @@ class Decision(msgspec.Struct, frozen=True, gc=False):
     boot: str
     seq: int  # rises with every decision of one boot, across zones
     safe_m_s: float | None = None  # the highest speed that is safe now; None without a [speed] table
+    arcs: Arcs | None = None  # for the whole robot, so the newest of any zone holds; None without a [robot] table
+
+
+class Cut(msgspec.Struct, frozen=True, gc=False):
+    """What `limit` made of a command."""
+
+    speed_m_s: float  # as allowed
+    turn_rad_s: float
+    cause: str = ""  # empty if nothing was cut; else a reason as above, or `place`, `unseen` or `top_speed`
+    sensor: str | None = None  # the sensor behind it, or the one that saw the place
+    x_m: float | None = None  # the point in the way, in the robot's frame
+    y_m: float | None = None
