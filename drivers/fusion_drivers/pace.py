@@ -9,6 +9,7 @@ import math
 from collections import deque
 
 OUTPACE = 1.25  # arrivals that are this many times faster than the sensor's rate are a backlog
+FLOOD = 20  # no sensor changes its rate this much, so such a burst is a backlog even if no stall was seen
 RATE_ERROR = 0.05  # allowed for when readings are counted off against a stall
 YOUNG_S = 0.12  # a reading that cannot be older than this counts as fresh
 SETTLE_S = 0.05
@@ -19,17 +20,17 @@ LONGEST_GUESS_S = 2.0  # the same, while only its model says what the rate is
 MEASURED_S = 0.25  # of fresh readings, before their rate replaces the model's
 MEMORY_S = 4.0  # the rate is that of the last few seconds
 BEHIND_S = 3.0
-BEHIND = "readings keep arriving late: faster than `baud` allows, or faster than they can be handled"
+BEHIND = "readings keep arriving late: their link is behind, or they outrun its `baud` or the node"
 
 
 class Pace:
-    """One sender's arrivals. A stall is a silence of over `timeout_s`, or whatever the link reports with `hold`."""
+    """One sender's arrivals. A stall is a silence of over `timeout_s`, a flood, or what the link reports to `hold`."""
 
     def __init__(self, timeout_s: float, period_s: float) -> None:
         self.timeout_s, self._model_period_s = timeout_s, period_s
         self.heard_s = math.inf
         self._span_s = self._count = 0.0  # of fresh readings
-        self._held_s = 0.0
+        self._held_s = self._flood_s = 0.0
         self._silences: deque[tuple[float, float]] = deque(maxlen=3)  # start and length
 
         self._draining = False
@@ -52,6 +53,11 @@ class Pace:
         if gap_s > self.timeout_s:
             self._silences.append((now_s - gap_s, gap_s))
             self.hold(gap_s)
+        if self._span_s >= MEMORY_S / 2 and not self._draining:
+            self._flood_s = max(self._flood_s - FLOOD * gap_s, 0.0) + count * self._span_s / self._count
+            if self._flood_s > 2 * self.timeout_s:
+                self.hold(self._flood_s)
+                self._flood_s = 0.0
         if self._held_s or self._draining:
             self._draining = self._drains(now_s, gap_s, count)
             return self._draining

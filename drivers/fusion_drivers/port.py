@@ -1,8 +1,8 @@
 """A serial port or socket, read from the event loop and reopened whenever it is lost.
 
 Bytes carry no arrival time, but they cannot be older than the last moment at which the port was seen empty. So every
-port is looked at twenty times a second, however slow its sensor. If that moment is too long ago, or more bytes wait
-than the wire could have carried, the port tells each sensor's `Pace` of a stall.
+port is looked at ten to twenty times a second, however slow its sensor. If that moment is too long ago, or more
+bytes wait than the wire could have carried, the port tells each sensor's `Pace` of a stall.
 """
 
 import asyncio
@@ -24,6 +24,7 @@ T = TypeVar("T")
 OnReadings = Callable[[str, list[Reading], bool], None]
 
 LOOK_S = 0.05
+BUSY_LOOK_S = 0.1  # while bytes come so often that they do the looking
 IDLE_LOOK_S = 0.5  # once every sensor has timed out, since whatever comes next is late anyway
 SILENCE_S = 0.3  # for a sensor whose pace is not given
 REOPEN_S = 0.25
@@ -131,8 +132,11 @@ class _Connection:
         if len(data) < FULL_BYTES:
             self._empty_s = before_s
 
-    def is_silent(self, now_s: float) -> bool:
-        return all(now_s - self._heard_s > pace.timeout_s for pace in self._link.paces.values())
+    def next_look_s(self, now_s: float) -> float:
+        silent_s = now_s - self._heard_s
+        if all(silent_s > pace.timeout_s for pace in self._link.paces.values()):
+            return IDLE_LOOK_S
+        return BUSY_LOOK_S if silent_s < YOUNG_S - BUSY_LOOK_S else LOOK_S
 
     def _deliver(self, data: bytes) -> None:
         for sensor, codec in self._codecs.items():
@@ -190,8 +194,8 @@ class _Watch:
 
     def _look(self) -> None:
         now_s = monotonic()
-        self._idle = all(each.is_silent(now_s) for each in self._connections)
-        self._timer = self._loop.call_later(IDLE_LOOK_S if self._idle else LOOK_S, self._look)
+        wait_s = min((each.next_look_s(now_s) for each in self._connections), default=IDLE_LOOK_S)
+        self._idle, self._timer = wait_s == IDLE_LOOK_S, self._loop.call_later(wait_s, self._look)
         for connection in self._connections:
             connection.read()
 

@@ -19,6 +19,7 @@ from fusion_drivers.reading import INVALID, METRES_PER, NO_TARGET, TOO_CLOSE, Re
 from fusion_drivers.textline import LENGTH_UNITS, Field, parse_line, split_label
 
 TIMEOUT_CODE = 65535  # -1 in 16 bits, as from a VL53L0X that has stopped answering
+SETTLED_LINES = 32  # as many as a choice looks back over
 FARTHEST_M = 1000  # anything beyond is an overflow
 DECIMALS = {"m": 3, "cm": 1, "mm": 0, "in": 2}
 DISTANCE_LABEL = re.compile(r"|d|dist|distance|range|ping|gap|sonar|lidar|tof|front|rear|back|left|right")
@@ -82,6 +83,8 @@ class Text(LineCodec):
         self._nans = 0  # bare ones in a row
         self._source = SoleSource()
         self._others = 0  # lines in a row without our label
+        self._shape: tuple[str, str | None] | None = None  # the label and unit of the last field that was chosen
+        self._alike = 0  # lines in a row that held only a field like it
 
     def decode(self, line: bytes) -> Reading | None:
         # One bare nan may be any of a sketch's sums gone wrong. A run of them is the sensor failing.
@@ -91,7 +94,12 @@ class Text(LineCodec):
             printable = line.isascii() and line.decode().isprintable()
             self.unreadable(f"no distance can be read in lines like {_quote(line)}" if printable else UNREADABLE)
             return None
+        alike = len(fields) == 1 and (fields[0].label, fields[0].unit) == self._shape
+        self._alike = self._alike + 1 if alike else 0
+        if self._alike > SETTLED_LINES:  # choosing again would change nothing, and costs as much as the filter
+            return self._interpret(fields[0])
         field = self._choose(fields, line)
+        self._shape = field and (field.label, field.unit)
         return None if field is None else self._interpret(field)
 
     def _choose(self, fields: Sequence[Field], line: bytes) -> Field | None:

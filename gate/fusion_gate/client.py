@@ -26,6 +26,7 @@ TIMEOUT_S = 2.0
 KEEPALIVE_S = 5
 RETRY_S = 0.25
 TCP_NOTSENT_LOWAT = 0x201 if sys.platform == "darwin" else 25  # conda's Python lacks the name
+PUBLISH = 0x30
 CONNECT = 0  # stands for the message id that a CONNECT packet lacks
 
 
@@ -42,6 +43,7 @@ class Client:
         self._fd = self._socket.fileno()
         self._ended: asyncio.Future[None] = self._loop.create_future()
         self._answers: dict[int, asyncio.Future[list[ReasonCode]]] = {}  # awaited, by message id
+        self._rest = b""  # of a message that the socket took only in part; it goes before paho's queue
         self._inbox: list[paho.MQTTMessage] = []
         self._on_message: OnMessage = lambda *_: None
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -51,18 +53,26 @@ class Client:
         client.on_subscribe = lambda _client, _data, number, codes, _more: self._answered(number, codes)
         client.on_message = lambda _client, _data, message: self._inbox.append(message)
         client.on_socket_close = lambda *_: self.close()
+        client.on_socket_register_write = lambda *_: self._write_later()  # with this, paho writes only when told
         self._loop.add_reader(self._fd, self._read)
         self._timer = self._loop.call_later(KEEPALIVE_S / 2, self._keep_alive)
+        self._write()
 
     @property
     def congested(self) -> bool:
         """Whether earlier messages still wait for room in the socket."""
-        return self._paho.want_write()
+        return bool(self._rest) or self._paho.want_write()
 
     def send(self, topic: str, payload: bytes, retain: bool = False) -> None:
         """Publish at QoS 0, straight into the socket if it has room. A lost connection shows in `lost`."""
-        self._paho.publish(topic, payload, retain=retain)
-        self._write_later()
+        name = topic.encode()
+        length = 2 + len(name) + len(payload)
+        if self.congested or length >= 2**14:
+            self._paho.publish(topic, payload, retain=retain)
+        else:  # paho's bookkeeping for one message takes as long as the filter does
+            size = (length,) if length < 2**7 else (length & 0x7F | 0x80, length >> 7)
+            self._rest = bytes((PUBLISH | retain, *size, *divmod(len(name), 256))) + name + payload
+        self._write()
 
     async def subscribe(self, *topics: str) -> None:
         _, number = self._paho.subscribe([(topic, 0) for topic in topics])
@@ -88,7 +98,6 @@ class Client:
     async def leave(self) -> None:
         """Send what is queued and say goodbye, so that the broker drops the will."""
         self._paho.disconnect()
-        self._write_later()
         await asyncio.wait([self._ended], timeout=TIMEOUT_S)
 
     def close(self) -> None:
@@ -102,7 +111,6 @@ class Client:
     async def _answer(self, number: int) -> list[ReasonCode]:
         answer: asyncio.Future[list[ReasonCode]] = self._loop.create_future()
         self._answers[number] = answer
-        self._write_later()
         either: list[asyncio.Future[Any]] = [answer, self._ended]
         await asyncio.wait(either, timeout=TIMEOUT_S, return_when=asyncio.FIRST_COMPLETED)
         if not answer.done():
@@ -122,19 +130,30 @@ class Client:
         for message in messages:
             self._on_message(message.topic, bytes(message.payload), bool(message.retain))
 
-    def _write_later(self) -> None:
-        if self._paho.want_write() and not self._ended.done():
-            self._loop.add_writer(self._fd, self._write)
-
     def _write(self) -> None:
-        self._loop.remove_writer(self._fd)
-        self._paho.loop_write()
-        self._write_later()
+        if self._rest:
+            try:
+                self._rest = self._rest[self._socket.send(self._rest) :]
+            except (BlockingIOError, ssl.SSLWantWriteError, ssl.SSLWantReadError):
+                pass
+            except OSError:
+                self.close()
+        if not self._rest and self._paho.want_write():
+            self._paho.loop_write()
+        if self.congested:
+            self._write_later()
+
+    def _write_later(self) -> None:
+        def writable() -> None:
+            self._loop.remove_writer(self._fd)
+            self._write()
+
+        if not self._ended.done():
+            self._loop.add_writer(self._fd, writable)
 
     def _keep_alive(self) -> None:
         self._timer = self._loop.call_later(KEEPALIVE_S / 2, self._keep_alive)
         self._paho.loop_misc()
-        self._write_later()
 
 
 @contextlib.asynccontextmanager

@@ -55,6 +55,17 @@ def test_more_readings_than_the_stall_can_explain_are_all_late():
         assert all(late for *_, late in readings[100:])
 
 
+def test_a_flood_is_late_even_if_no_stall_was_seen():
+    times_s = [index / 20 for index in range(100)] + [5 + index * 1e-4 for index in range(3000)]
+    readings = judged((now_s, 0) for now_s in [*times_s, 5.35, 5.4])
+    assert all(late for *_, late in readings[115:-2]) and not readings[-1][2]
+
+
+def test_a_sensor_that_speeds_up_with_no_stall_is_never_late():
+    times_s = [index / 5 for index in range(50)] + [10 + index / 50 for index in range(500)]
+    assert not any(late for now_s, _, late in judged((now_s, 0) for now_s in times_s) if now_s > 1)
+
+
 @pytest.mark.parametrize(("before_s", "pause_s", "within_s"), [(0, 0, 0.5), (0, 3600, 2), (5, 1, 4.3), (5, 3600, 60)])
 def test_a_sensor_that_is_faster_than_expected_becomes_fresh_unaided(before_s, pause_s, within_s):
     start_s = before_s + pause_s

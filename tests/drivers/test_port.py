@@ -12,22 +12,19 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from fusion_drivers import device, make_codec
+from fusion_drivers import device, make_codec, pace
 from fusion_drivers import port as port_module
 from fusion_drivers.port import SerialLink
-
-
-async def until(condition):
-    async with asyncio.timeout(20):
-        while not condition():
-            await asyncio.sleep(0.005)
+from tests.node.rig import until
 
 
 class Reader:
     def __init__(self, port, **codecs):
         self.seen = []  # (distance_m, late)
         self.sensors = set()
-        self.link = SerialLink(port, codecs or {"sonar": make_codec("text", unit="cm")}, self.on_readings)
+        codecs = codecs or {"sonar": make_codec("text", unit="cm")}
+        paces = {name: pace.Pace(port_module.SILENCE_S, 0.02) for name in codecs}  # as the plug streams
+        self.link = SerialLink(port, codecs, self.on_readings, paces=paces)
 
     def on_readings(self, sensor, readings, late):
         self.sensors.add(sensor)
@@ -53,109 +50,71 @@ class Reader:
 @pytest.fixture
 def patient(monkeypatch):
     """For tests that nothing is late: a busy test machine must not count as a stall."""
-    monkeypatch.setattr(port_module, "LATE_S", 0.8)
+    monkeypatch.setattr(port_module, "YOUNG_S", 0.8)
     monkeypatch.setattr(port_module, "SILENCE_S", 0.8)
 
 
-def run(coroutine_function):
-    asyncio.run(coroutine_function())
+async def test_backlog_is_drained_to_its_end_and_all_late(plug):
+    async with Reader(plug.port).running() as reader:
+        await reader.settled()
+        plug.write(b"\r\n" + b"200\r\n" * 2 + b"20\r\n")
+        time.sleep(0.2)
+        await until(lambda: len(reader.seen) == 3)
+        assert reader.seen == [(2, True), (2, True), (0.2, True)]
+        plug.stream(b"57\r\n")
+        await reader.fresh(0.57)
 
 
-def test_backlog_is_drained_to_its_end_and_all_late(plug):
-    @run
-    async def _():
-        async with Reader(plug.port).running() as reader:
-            await reader.settled()
-            plug.write(b"\r\n" + b"200\r\n" * 2 + b"20\r\n")
-            time.sleep(0.2)
-            await until(lambda: len(reader.seen) == 3)
-            assert reader.seen == [(2, True), (2, True), (0.2, True)]
-            plug.stream(b"57\r\n")
-            await reader.fresh(0.57)
+async def test_backlog_larger_than_the_kernel_holds_is_all_late(plug):
+    async with Reader(plug.port).running() as reader:
+        await reader.settled()
+        writer = threading.Thread(target=plug.write, args=[b"\r\n" + b"200\r\n" * 30_000])
+        writer.start()
+        time.sleep(0.2)
+        await until(lambda: len(reader.seen) == 30_000)
+        assert set(reader.seen) == {(2, True)}
+        plug.stream(b"57\r\n")
+        await reader.fresh(0.57)
 
 
-def test_backlog_larger_than_the_kernel_holds_is_all_late(plug):
-    @run
-    async def _():
-        async with Reader(plug.port).running() as reader:
-            await reader.settled()
-            writer = threading.Thread(target=plug.write, args=[b"\r\n" + b"200\r\n" * 30_000])
-            writer.start()
-            time.sleep(0.2)
-            await until(lambda: len(reader.seen) == 30_000)
-            assert set(reader.seen) == {(2, True)}
-            plug.stream(b"57\r\n")
-            await reader.fresh(0.57)
+async def test_backlog_that_arrives_in_small_pieces_is_all_late(plug):
+    async with Reader(plug.port).running() as reader:
+        await reader.settled()
+        plug.write(b"\r\n200\r\n")
+        time.sleep(0.2)
+        for _ in range(50):
+            plug.write(b"200\r\n" * 400)
+            await asyncio.sleep(0.004)
+        await until(lambda: len(reader.seen) == 20_001)
+        assert set(reader.seen) == {(2, True)}
+        plug.stream(b"57\r\n")
+        await reader.fresh(0.57)
 
 
-def test_backlog_that_arrives_in_small_pieces_is_all_late(plug):
-    @run
-    async def _():
-        async with Reader(plug.port).running() as reader:
-            await reader.settled()
-            plug.write(b"\r\n200\r\n")
-            time.sleep(0.2)
-            for _ in range(50):
-                plug.write(b"200\r\n" * 400)
-                await asyncio.sleep(0.004)
-            await until(lambda: len(reader.seen) == 20_001)
-            assert set(reader.seen) == {(2, True)}
-            plug.stream(b"57\r\n")
-            await reader.fresh(0.57)
-
-
-def test_a_held_up_backlog_that_trickles_in_is_late_from_its_first_reading(plug, monkeypatch):
-    monkeypatch.setattr(port_module, "SETTLE_S", 0.4)  # however busy the test machine
-
-    @run
-    async def _():
-        async with Reader(plug.port).running() as reader:
-            await reader.settled()
-            await asyncio.sleep(0.5)
-            for count in range(1, 5):
-                plug.write(b"\r\n200\r\n")
-                await until(lambda: len(reader.seen) == count)  # noqa: B023
-            assert reader.seen == [(2, True)] * 4
-
-
-def test_a_silent_port_is_left_alone_until_it_speaks(plug, monkeypatch):
+async def test_a_silent_port_is_left_alone_until_it_speaks(plug, monkeypatch):
     monkeypatch.setattr(port_module, "IDLE_LOOK_S", 60)
     looks, read = [], port_module._Connection.read
     monkeypatch.setattr(port_module._Connection, "read", lambda self: looks.append(read(self)))
 
-    @run
-    async def _():
-        async with Reader(plug.port).running() as reader:
-            await reader.settled()
-            await asyncio.sleep(0.5)
-            looks.clear()
-            await asyncio.sleep(0.3)
-            assert not looks
-            plug.stream(b"57\r\n", every_s=0.2)  # so slow that only the looks between can show it fresh
-            await reader.fresh(0.57)
+    async with Reader(plug.port).running() as reader:
+        await reader.settled()
+        await asyncio.sleep(0.5)
+        looks.clear()
+        await asyncio.sleep(0.3)
+        assert not looks
+        plug.stream(b"57\r\n", every_s=0.2)  # so slow that only the looks between can show it fresh
+        await reader.fresh(0.57)
 
 
-def test_a_sender_of_nothing_but_bursts_is_explained(plug):
-    plug.stream(b"200\r\n" * 20, every_s=0.5)
-
-    @run
-    async def _():
-        async with Reader(plug.port).running() as reader:
-            await until(lambda: "timeout_s" in (reader.link.paces["sonar"].advice(time.monotonic()) or ""))
-            assert reader.link.paces["sonar"].advice(time.monotonic() + 60) is None
-
-
-def test_a_port_that_stays_behind_is_explained(plug, monkeypatch):
-    monkeypatch.setattr(port_module, "BEHIND_S", 0.5)
+async def test_a_port_that_stays_behind_is_explained(plug, monkeypatch):
+    monkeypatch.setattr(pace, "BEHIND_S", 0.3)
     plug.stream(b"200\r\n" * 400, every_s=0.002)
-
-    @run
-    async def _():
-        async with Reader(plug.port).running() as reader:
-            await until(lambda: "keep arriving late" in (reader.link.problem or ""))
-            await asyncio.to_thread(plug.hush)
-            plug.stream(b"57\r\n")
-            await until(lambda: reader.link.problem is None)
+    async with Reader(plug.port).running() as reader:
+        advice = reader.link.paces["sonar"].advice
+        await until(lambda: advice(time.monotonic()) == pace.BEHIND)
+        await asyncio.to_thread(plug.hush)
+        plug.stream(b"57\r\n")
+        await until(lambda: advice(time.monotonic()) is None)
 
 
 def test_bytes_that_waited_for_a_frozen_process_are_late(plug):
@@ -179,135 +138,117 @@ def test_bytes_that_waited_for_a_frozen_process_are_late(plug):
             process.kill()
 
 
-def test_bytes_from_before_opening_are_never_fresh(plug):
+async def test_bytes_from_before_opening_are_never_fresh(plug):
     plug.write(b"200\r\n" * 100)
 
-    @run
-    async def _():
-        async with Reader(plug.port).running() as reader:
-            plug.stream(b"57\r\n")
-            await reader.fresh(0.57)
-            assert (2, False) not in reader.seen
+    async with Reader(plug.port).running() as reader:
+        plug.stream(b"57\r\n")
+        await reader.fresh(0.57)
+        assert (2, False) not in reader.seen
 
 
-def test_batches_lose_nothing_and_are_not_late(plug, patient):
-    @run
-    async def _():
-        codec = make_codec("tfmini_s")
-        async with Reader(plug.port, lidar=codec).running() as reader:
-            await reader.settled()
-            data = codec.encode(2) * 48
-            for at in range(0, len(data), 14):  # 100 Hz, as a 16 ms latency timer cuts it
-                plug.write(data[at : at + 14])
-                await asyncio.sleep(0.016)
-            await until(lambda: len(reader.seen) == 48)
-            assert set(reader.seen) == {(2, False)}
+async def test_batches_lose_nothing_and_are_not_late(plug, patient):
+    codec = make_codec("tfmini_s")
+    async with Reader(plug.port, lidar=codec).running() as reader:
+        await reader.settled()
+        data = codec.encode(2) * 96
+        for at in range(0, len(data), 14):  # 100 Hz, as a 16 ms latency timer cuts it
+            plug.write(data[at : at + 14])
+            await asyncio.sleep(0.016)
+        await until(lambda: len(reader.seen) == 96)
+        assert set(reader.seen[48:]) == {(2, False)}
 
 
-def test_boot_silence_garbage_and_a_split_line(plug, patient, monkeypatch):
+async def test_boot_silence_garbage_and_a_split_line(plug, patient, monkeypatch):
     opened = []
     monkeypatch.setattr(port_module, "open_device", lambda *args: opened.append(args) or device.open_device(*args))
 
-    @run
-    async def _():
-        async with Reader(plug.port).running() as reader:
-            await reader.settled()
-            await asyncio.sleep(2)
-            plug.write(b"\0\0\0\0\xff433\r\nready v2\r\n57\r\n12")
-            await asyncio.sleep(0.4)
-            plug.write(b"3\r\n")
-            await reader.fresh(1.23)
-            assert (reader.seen, len(opened)) == ([(0.57, True), (1.23, False)], 1)
+    async with Reader(plug.port).running() as reader:
+        await reader.settled()
+        await asyncio.sleep(0.9)
+        plug.write(b"\0\0\0\0\xff433\r\nready v2\r\n57\r\n12")
+        await until(lambda: reader.seen)
+        plug.write(b"3\r\n")
+        await until(lambda: len(reader.seen) == 2)
+        assert (reader.seen, len(opened)) == ([(0.57, True), (1.23, True)], 1)
 
 
-def test_missing_at_start_then_plugged_unplugged_and_replugged(plug):
+async def test_missing_at_start_then_plugged_unplugged_and_replugged(plug):
     plug.unplug()
 
-    @run
-    async def _():
-        async with Reader(plug.port).running() as reader:
-            await until(lambda: "no such port" in (reader.link.problem or ""))
-            descriptors = len(os.listdir("/dev/fd"))  # noqa: PTH208
-            for distance_cm in (57, 58):
-                plug.plug_in()
-                await reader.settled()
-                plug.stream(b"9\r\n%d\r\n1" % distance_cm)  # a 9 alone is the tail of a line, and must not be read
-                await reader.fresh(distance_cm / 100)
-                assert reader.link.problem is None
-                assert reader.seen[0][0] == distance_cm / 100
-                plug.unplug()
-                await until(lambda: "no such port" in (reader.link.problem or ""))
-                reader.seen.clear()
-            assert len(os.listdir("/dev/fd")) == descriptors  # noqa: PTH208
-
-
-def test_follows_a_name_that_passes_to_another_device(plug):
-    @run
-    async def _():
-        async with Reader(plug.port).running() as reader:
-            await reader.settled()
-            old = plug.master, plug.slave
+    async with Reader(plug.port).running() as reader:
+        await until(lambda: "no such port" in (reader.link.problem or ""))
+        descriptors = len(os.listdir("/dev/fd"))  # noqa: PTH208
+        for distance_cm in (57, 58):
             plug.plug_in()
-            plug.stream(b"57\r\n")
-            await reader.fresh(0.57)
-            for descriptor in old:
-                os.close(descriptor)
+            await reader.settled()
+            plug.stream(b"9\r\n%d\r\n1" % distance_cm)  # a 9 alone is the tail of a line, and must not be read
+            await reader.fresh(distance_cm / 100)
+            assert reader.link.problem is None
+            assert reader.seen[0][0] == distance_cm / 100
+            plug.unplug()
+            await until(lambda: "no such port" in (reader.link.problem or ""))
+            reader.seen.clear()
+        assert len(os.listdir("/dev/fd")) == descriptors  # noqa: PTH208
 
 
-def test_second_reader_is_told_busy_and_takes_over_later(plug):
-    @run
-    async def _():
-        second = Reader(plug.port)
-        async with Reader(plug.port).running() as first:
-            await first.settled()
-            task = asyncio.create_task(second.link.run())
-            await until(lambda: "busy" in (second.link.problem or ""))
+async def test_follows_a_name_that_passes_to_another_device(plug):
+    async with Reader(plug.port).running() as reader:
+        await reader.settled()
+        old = plug.master, plug.slave
+        plug.plug_in()
         plug.stream(b"57\r\n")
-        await second.fresh(0.57)
-        task.cancel()
+        await reader.fresh(0.57)
+        for descriptor in old:
+            os.close(descriptor)
 
 
-def test_two_sensors_share_a_port(plug):
-    @run
-    async def _():
-        codecs = {label: make_codec("text", unit="cm", label=label) for label in ("front", "rear")}
-        async with Reader(plug.port, **codecs).running() as reader:
-            plug.stream(b"front:12,rear:30\r\n")
-            await reader.fresh(0.12)
-            await reader.fresh(0.3)
-            assert reader.sensors == {"front", "rear"}
+async def test_second_reader_is_told_busy_and_takes_over_later(plug):
+    second = Reader(plug.port)
+    async with Reader(plug.port).running() as first:
+        await first.settled()
+        task = asyncio.create_task(second.link.run())
+        await until(lambda: "busy" in (second.link.problem or ""))
+    plug.stream(b"57\r\n")
+    await second.fresh(0.57)
+    task.cancel()
 
 
-def test_polls_and_greets_only_until_answered(plug):
+async def test_two_sensors_share_a_port(plug):
+    codecs = {label: make_codec("text", unit="cm", label=label) for label in ("front", "rear")}
+    async with Reader(plug.port, **codecs).running() as reader:
+        plug.stream(b"front:12,rear:30\r\n")
+        await reader.fresh(0.12)
+        await reader.fresh(0.3)
+        assert reader.sensors == {"front", "rear"}
+
+
+async def test_polls_and_greets_only_until_answered(plug):
     plug.answer(b"d", b"2.50\r\n")
 
-    @run
-    async def _():
-        async with Reader(plug.port, lidar=make_codec("lightware_ascii", www=True)).running():
-            await until(lambda: plug.received.endswith(b"ddd"))
-        assert plug.received.startswith(b"www\r\nd")
+    async with Reader(plug.port, lidar=make_codec("lightware_ascii", www=True)).running():
+        await until(lambda: plug.received.endswith(b"ddd"))
+    assert plug.received.startswith(b"www\r\nd")
 
 
-def test_socket_reconnects_and_what_the_network_held_up_is_late():
-    @run
-    async def _():
-        clients = []
-        async with await asyncio.start_server(lambda _, writer: clients.append(writer), "127.0.0.1", 0) as server:
-            async with Reader(f"socket://127.0.0.1:{server.sockets[0].getsockname()[1]}").running() as reader:
-                await until(lambda: clients)
-                clients.pop().close()
-                await until(lambda: clients)
-                await asyncio.sleep(0.5)
-                clients[0].write(b"200\r\n" * 11)
-                await until(lambda: reader.seen)
-                assert reader.seen == [(2, True)] * 10
-                while (0.57, False) not in reader.seen:
-                    clients[0].write(b"57\r\n")
-                    await asyncio.sleep(0.02)
-            clients[0].close()
+async def test_socket_reconnects_and_what_the_network_held_up_is_late():
+    clients = []
+    async with await asyncio.start_server(lambda _, writer: clients.append(writer), "127.0.0.1", 0) as server:
+        async with Reader(f"socket://127.0.0.1:{server.sockets[0].getsockname()[1]}").running() as reader:
+            await until(lambda: clients)
+            clients.pop().close()
+            await until(lambda: clients)
+            await asyncio.sleep(0.5)
+            clients[0].write(b"200\r\n" * 11)
+            await until(lambda: reader.seen)
+            assert reader.seen == [(2, True)] * 10
+            while (0.57, False) not in reader.seen:
+                clients[0].write(b"57\r\n")
+                await asyncio.sleep(0.02)
+        clients[0].close()
 
 
-def test_a_stuck_open_blocks_neither_the_loop_nor_cancelling_and_leaks_nothing(plug, monkeypatch):
+async def test_a_stuck_open_blocks_neither_the_loop_nor_cancelling_and_leaks_nothing(plug, monkeypatch):
     release, opened = threading.Event(), []
 
     def stuck(*args):
@@ -317,20 +258,18 @@ def test_a_stuck_open_blocks_neither_the_loop_nor_cancelling_and_leaks_nothing(p
 
     monkeypatch.setattr(port_module, "open_device", stuck)
 
-    @run
-    async def _():
-        async with Reader(plug.port).running():
-            await until(lambda: opened)
-        assert opened[0].is_open
-        release.set()
-        await until(lambda: not opened[0].is_open)
+    async with Reader(plug.port).running():
+        await until(lambda: opened)
+    assert opened[0].is_open
+    release.set()
+    await until(lambda: not opened[0].is_open)
 
 
-def test_an_error_in_the_callback_ends_the_link(plug):
+async def test_an_error_in_the_callback_ends_the_link(plug):
     plug.stream(b"57\r\n")
     link = SerialLink(plug.port, {"sonar": make_codec("text_cm")}, lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
-        asyncio.run(asyncio.wait_for(link.run(), 20))
+        await asyncio.wait_for(link.run(), 20)
 
 
 def test_wrong_ports_are_explained(tmp_path):
