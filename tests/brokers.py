@@ -28,16 +28,18 @@ def wait_for(condition, what="the condition", timeout_s=30):
 
 
 class Mosquitto:
-    """Skips the test if Mosquitto is not installed. `settings` are further lines of mosquitto.conf."""
+    """Skips the test if Mosquitto is not installed. `before` and `settings` are lines of mosquitto.conf."""
 
-    def __init__(self, folder, settings="allow_anonymous true"):
+    def __init__(self, folder, settings="allow_anonymous true", before=""):
         self._program = program("mosquitto")
         self.port = free_port()
         self.url = f"mqtt://127.0.0.1:{self.port}"
         self._process = None
         self._config = folder / f"mosquitto-{self.port}.conf"
         # Started by root, it would otherwise become a user who cannot read the test's files.
-        self._config.write_text(f"user root\nset_tcp_nodelay true\nlistener {self.port} 127.0.0.1\n{settings}\n")
+        self._config.write_text(
+            f"user root\n{before or 'set_tcp_nodelay true'}\nlistener {self.port} 127.0.0.1\n{settings}\n"
+        )
 
     def __enter__(self):
         self.start()

@@ -4,19 +4,20 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.brokers import free_port
-from tests.node.rig import Listener
+import pytest
+
 from tests.programs import program
 
 DEPLOY = Path(__file__).parents[2] / "config/deploy"
 
 
-def test_mosquitto_serves_with_the_snippet(bench):
-    port = free_port()
-    bench.mosquitto((DEPLOY / "mosquitto.conf").read_text().replace("1883", str(port)))
-    listener = bench.keep(Listener(port))
-    listener.publish("fusion/robot/status", '{"state": "online"}')
-    assert listener.online()
+@pytest.mark.parametrize("first", [True, False])
+@pytest.mark.parametrize("anonymous", ["true", "false"])
+def test_the_snippet_leaves_the_rules_of_other_files_alone(bench, first, anonymous):
+    snippet, theirs = (DEPLOY / "mosquitto.conf").read_text(), f"allow_anonymous {anonymous}\n"
+    assert "\nlistener" not in snippet
+    broker = bench.mosquitto(*((theirs, snippet) if first else (theirs + snippet,)))
+    bench.gate(url=broker.url).says("no decision yet" if anonymous == "true" else "Not authorized")
 
 
 def test_systemd_accepts_the_unit(tmp_path):
