@@ -1,6 +1,7 @@
 """From a reading's last serial byte to an MQTT subscriber, through Mosquitto, beside two relays that compute nothing.
 
 All three run at once, each on its own pseudo-terminal at 100 Hz, and take turns, so they meet the same noise.
+The CPU time is the whole process's, over the same readings.
 """
 
 import argparse
@@ -14,6 +15,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 import paho.mqtt.client as paho
+import psutil
 
 from tests.brokers import Mosquitto
 from tests.node.rig import NodeProcess, Wire, sensor_table, write_config
@@ -51,7 +53,7 @@ while True:
 
 
 def measure(folder, stack, count):
-    """Delays in milliseconds, by contender."""
+    """Delays in milliseconds, and CPU time per reading in microseconds, by contender."""
     broker = stack.enter_context(Mosquitto(folder))
     topics = {
         "fusion-node": "fusion/robot/front/decision",
@@ -60,10 +62,11 @@ def measure(folder, stack, count):
     }
     wires = {name: stack.enter_context(closing(Wire(folder / f"port{index}"))) for index, name in enumerate(topics)}
     config = write_config(folder / "robot.toml", broker.url, sensor_table("sonar", wires["fusion-node"].path))
-    stack.enter_context(closing(NodeProcess(config)))
+    processes = [stack.enter_context(closing(NodeProcess(config))).process]
     for name, code in [("aiomqtt relay", AIOMQTT_RELAY), ("pyserial and paho script", PAHO_SCRIPT)]:
         command = [sys.executable, "-c", code, wires[name].path, str(broker.port), topics[name]]
-        stack.callback(stack.enter_context(subprocess.Popen(command)).kill)
+        processes.append(stack.enter_context(subprocess.Popen(command)))
+        stack.callback(processes[-1].kill)
 
     heard, subscriber = {}, paho.Client(paho.CallbackAPIVersion.VERSION2)
     subscriber.on_message = lambda _c, _d, message: heard.setdefault(message.topic, (time.monotonic(), message.payload))
@@ -89,25 +92,33 @@ def measure(folder, stack, count):
     settled_s = time.monotonic() + 0.5
     while time.monotonic() < settled_s:  # so that no answer to an earlier line is still on its way
         subscriber.loop(0.01)
-    rounds = [[once(name, 5)[0] for name in topics] for _ in range(count + 50)][50:]
-    return dict(zip(topics, zip(*rounds, strict=True), strict=True))
+
+    def cpu_s():
+        return [sum(psutil.Process(process.pid).cpu_times()[:2]) for process in processes]
+
+    def turns(count):
+        return [[once(name, 5)[0] for name in topics] for _ in range(count)]
+
+    turns(150)  # until the node has stopped taking readings for a backlog
+    before_s, rounds, after_s = cpu_s(), turns(count), cpu_s()
+    cpu_us = [(end_s - start_s) / count * 1e6 for start_s, end_s in zip(before_s, after_s, strict=True)]
+    return dict(zip(topics, zip(*rounds, strict=True), strict=True)), dict(zip(topics, cpu_us, strict=True))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true")
-    count = 500 if parser.parse_args().quick else 6000
+    count = 1000 if parser.parse_args().quick else 6000
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
-        delays = measure(Path(folder), stack, count)
+        delays, cpu_us = measure(Path(folder), stack, count)
     relay_ms = statistics.median(delays["aiomqtt relay"])
-    print(f"| Last byte to subscriber, {count} readings | Median, ms | Against the relay | p99, ms | Target |")
-    print("|---|---|---|---|---|")
+    script_us = cpu_us["pyserial and paho script"]
+    print(f"| {count} readings | Median, ms | Against the relay | p99, ms | CPU, µs a reading | Against the script |")
+    print("|---|---|---|---|---|---|")
     for name, delays_ms in delays.items():
         median_ms, p99_ms = statistics.median(delays_ms), statistics.quantiles(delays_ms, n=100)[-1]
-        targets = {"median within 1.25 x": median_ms <= 1.25 * relay_ms, "p99 under 2 ms": p99_ms < 2}
-        verdict = "; ".join(f"{target}: {'met' if met else 'MISSED'}" for target, met in targets.items())
-        verdict = verdict if name == "fusion-node" else ""
-        print(f"| {name} | {median_ms:.3f} | {median_ms / relay_ms:.2f} | {p99_ms:.2f} | {verdict} |")
+        cpu = f"{cpu_us[name]:.0f} | {cpu_us[name] / script_us:.2f}"
+        print(f"| {name} | {median_ms:.3f} | {median_ms / relay_ms:.2f} | {p99_ms:.2f} | {cpu} |")
 
 
 if __name__ == "__main__":

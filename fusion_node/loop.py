@@ -2,13 +2,10 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING
 
 from fusion_node.core.events import Event
+from fusion_node.core.pipeline import Pipeline
 from fusion_node.messages import Decision
-
-if TYPE_CHECKING:
-    from fusion_node.core.pipeline import Pipeline
 
 Output = Callable[[Event, list[Decision]], None]
 
@@ -20,7 +17,7 @@ class Loop:
     timer rang, or on whether there was a timer at all.
     """
 
-    def __init__(self, pipeline: "Pipeline", outputs: Iterable[Output] = ()) -> None:
+    def __init__(self, pipeline: Pipeline, outputs: Iterable[Output] = ()) -> None:
         self.pipeline, self.outputs = pipeline, list(outputs)
 
     def take(self, event: Event) -> list[Decision]:

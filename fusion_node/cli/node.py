@@ -8,7 +8,8 @@ import typer
 from fusion_node.support.errors import InputError, unknown
 
 if TYPE_CHECKING:
-    from fusion_node.node.sources import Job, OnReadings
+    from fusion_drivers.port import OnReadings
+    from fusion_node.node.inputs.sources import Job
     from fusion_node.settings import Mqtt, Settings
 
 app = typer.Typer()

@@ -1,43 +1,83 @@
-"""The embedded broker: amqtt, on loopback only, for a robot whose motors are driven from the same computer."""
+"""The embedded broker: amqtt, on loopback only, for a robot whose motors are driven from the same computer.
+
+amqtt reads as fast as it can into queues without limits, and drops what is still queued when a client leaves. So it is
+handed one packet at a time, from each client in turn, and the rest wait in their senders' sockets.
+"""
 
 import asyncio
 import contextlib
+import io
 import logging
 import os
 from collections.abc import AsyncIterator
-from typing import Any
 
+from amqtt.adapters import ReaderAdapter, StreamWriterAdapter
 from amqtt.broker import Broker
 
+from fusion_node.node.outputs.journal import log
 from fusion_node.support.errors import InputError
 
 CONFIG = {
     "listeners": {"default": {"type": "external"}},
     "plugins": {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}},
 }
-HANDOVER_TURNS = 10  # of the loop: more than a message needs to pass from one of amqtt's tasks to the next
+HANDOVER_TURNS = 10  # of the loop: more than a message needs to pass through amqtt's tasks
+MAX_PACKET_BYTES = 2_000_000
+MAX_UNSENT_BYTES = 2 * MAX_PACKET_BYTES  # a subscriber that falls further behind is dropped
+SUBACK, RETAINED_PUBLISH = 0x90, 0x31  # a packet's first byte
 
 
-class _Broker(Broker):  # type: ignore[misc]
-    async def _client_message_loop(self, client_session: Any, handler: Any) -> None:
-        """amqtt drops the messages of a client that publishes and leaves at once, as `mosquitto_pub` does."""
-        left = handler.wait_disconnect
+class _Reader(ReaderAdapter):  # type: ignore[misc]
+    def __init__(self, stream: asyncio.StreamReader, turnstile: asyncio.Lock) -> None:
+        self._stream, self._turnstile = stream, turnstile
+        self._packet = io.BytesIO()
 
-        async def left_and_passed_on() -> Any:
-            farewell = await left()
-            quiet_turns = 0
-            while quiet_turns < HANDOVER_TURNS:
-                await asyncio.sleep(0)
-                quiet_turns = quiet_turns + 1 if client_session.delivered_message_queue.empty() else 0
-            return farewell
+    async def read(self, n: int = -1) -> bytes:
+        if (data := self._packet.read(n)) or n == 0:
+            return data
+        try:
+            self._packet = io.BytesIO(await self._next_packet())
+        except (asyncio.IncompleteReadError, OSError):
+            self._packet = io.BytesIO()  # the end, which must wait its turn too
+        await self._turnstile.acquire()
+        self._release(HANDOVER_TURNS)
+        return self._packet.read(n)
 
-        handler.wait_disconnect = left_and_passed_on
-        await super()._client_message_loop(client_session, handler)
+    def feed_eof(self) -> None:
+        self._stream.feed_eof()
 
-    async def _publish_retained_messages_for_subscription(self, subscription: tuple[str, int], session: Any) -> None:
-        """amqtt greets a client with what is retained for everyone's subscriptions, not only its own."""
-        if any(subscriber is session for subscriber, _ in self._subscriptions.get(subscription[0], ())):
-            await super()._publish_retained_messages_for_subscription(subscription, session)
+    async def _next_packet(self) -> bytes:
+        head = await self._stream.readexactly(2)
+        while head[-1] & 0x80 and len(head) < 5:  # the length comes seven bits at a time
+            head += await self._stream.readexactly(1)
+        length = sum((byte & 0x7F) << 7 * place for place, byte in enumerate(head[1:]))
+        if length > MAX_PACKET_BYTES:
+            log.warning("warning: the embedded broker dropped a client that sent over %d MB", MAX_PACKET_BYTES // 10**6)
+            return b""
+        return head + await self._stream.readexactly(length)
+
+    def _release(self, turns: int) -> None:
+        if turns:
+            asyncio.get_running_loop().call_soon(self._release, turns - 1)
+        else:
+            self._turnstile.release()
+
+
+class _Writer(StreamWriterAdapter):  # type: ignore[misc]
+    def __init__(self, stream: asyncio.StreamWriter) -> None:
+        super().__init__(stream)
+        self._transport, self._subscribed = stream.transport, False
+
+    def write(self, data: bytes) -> None:
+        self._subscribed |= data[0] == SUBACK
+        if self._transport.get_write_buffer_size() > MAX_UNSENT_BYTES:
+            self._transport.abort()
+        # amqtt greets a client with what is retained for everyone else's subscriptions.
+        elif not self._transport.is_closing() and (self._subscribed or data[0] != RETAINED_PUBLISH):
+            self._transport.write(data)
+
+    async def drain(self) -> None:
+        """Never wait, or messages would queue inside amqtt, uncounted."""
 
 
 @contextlib.asynccontextmanager
@@ -45,25 +85,17 @@ async def embedded_broker(port: int = 0) -> AsyncIterator[str]:
     """Serve MQTT 3.1.1 on the running loop, and give the URL. Port 0 is any free one."""
     for library in ("amqtt", "transitions"):
         logging.getLogger(library).setLevel(logging.CRITICAL)  # they report every client that comes or goes
-    broker = _Broker(CONFIG)
+    broker, turnstile = Broker(CONFIG), asyncio.Lock()
     clients: set[asyncio.WriteTransport] = set()
 
     async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         clients.add(writer.transport)
         try:
             with contextlib.suppress(Exception, asyncio.CancelledError):  # a client's fault ends only its connection
-                await broker.stream_connected(reader, writer, "default")
+                await broker.external_connected(_Reader(reader, turnstile), _Writer(writer), "default")
         finally:
             clients.discard(writer.transport)
             writer.transport.abort()
-
-    async def drop_frozen_clients() -> None:
-        # amqtt would queue messages without end for a subscriber that has stopped reading.
-        while True:
-            await asyncio.sleep(1)
-            for transport in list(clients):
-                if transport.get_write_buffer_size() > transport.get_write_buffer_limits()[1]:
-                    transport.abort()
 
     try:
         server = await asyncio.start_server(serve, "127.0.0.1", port, start_serving=False)
@@ -74,11 +106,9 @@ async def embedded_broker(port: int = 0) -> AsyncIterator[str]:
             f"the embedded broker cannot use port {port}: {os.strerror(error.errno or 0)}. If a broker runs there, "
             f'set url = "mqtt://127.0.0.1:{port}" in [mqtt]; otherwise set another embedded_port'
         ) from None
-    sweeper = asyncio.create_task(drop_frozen_clients())
     try:
         yield f"mqtt://127.0.0.1:{server.sockets[0].getsockname()[1]}"
     finally:
-        sweeper.cancel()
         server.close()
         for transport in list(clients):
             transport.abort()

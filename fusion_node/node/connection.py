@@ -14,8 +14,8 @@ from fusion_gate.client import Client, keep_connected
 from fusion_gate.topics import QUIET_S, Ping, Pong, Status, Topics, parse
 from fusion_node.core.events import Event
 from fusion_node.messages import Reason
-from fusion_node.node.feeds import Feed
-from fusion_node.node.publisher import Publisher
+from fusion_node.node.inputs.feeds import Feed
+from fusion_node.node.outputs.publisher import Publisher
 from fusion_node.node.reset import ResetDesk
 from fusion_node.settings import Mqtt, Settings
 
@@ -29,18 +29,19 @@ SLOW_FOR_S = 2.0
 SIGN_OFF_S = 0.5
 
 
-class Uplink:
+class Connection:
     def __init__(
         self,
         settings: Settings,
         boot: str,
         feeds: dict[str, list[Feed]],
+        publisher: Publisher,
         on_event: Callable[[Event], None],
         on_failure: Callable[[Exception], None],
     ) -> None:
-        self.publisher = Publisher(settings)
+        self._publisher = publisher
         self.beat_s = QUICK_BEAT_S if feeds or settings.mqtt.stop_topic else BEAT_S
-        self.twin_until_s = -math.inf  # until then, another node of this name counts as alive
+        self._twin_until_s = -math.inf  # until then, another node of this name counts as alive
         self._name, self._boot, self._feeds = settings.node.name, boot, feeds
         self._on_event, self._on_failure = on_event, on_failure
         self._paces = [feed.pace for each in feeds.values() for feed in each]
@@ -52,7 +53,7 @@ class Uplink:
         self._offline = Status(state="offline", boot=boot)
         self._signed_off = asyncio.Event()
         self._echoed_s = self._returned_s = -math.inf  # when the newest echo left, and the newest that is back
-        self._fresh_s = self._thawed_s = -math.inf  # when the broker was last seen prompt, and stalled for long
+        self._fresh_s = self._slow_s = self._thawed_s = -math.inf  # when they were last prompt, late, and very late
 
     async def run(self, mqtt: Mqtt) -> NoReturn:
         def lost(why: str) -> None:
@@ -63,7 +64,6 @@ class Uplink:
         await keep_connected(mqtt, self._session, lost, will=will, identifier=f"fusion-{self._boot}")
 
     def beat(self, now_s: float) -> None:
-        self.publisher.flush(now_s)
         if self._feeds or now_s - self._echoed_s >= ECHO_S:
             self._echo()
 
@@ -75,7 +75,7 @@ class Uplink:
     async def sign_off(self) -> None:
         """Send the last decisions and `offline`, and give the broker a moment to pass them on."""
         self._status = self._offline
-        self.publisher.flush(monotonic(), force=True)
+        self._publisher.flush(monotonic(), force=True)
         if self._client:
             self._client.send(self._topics.status, encode(self._offline), retain=True)
             with contextlib.suppress(TimeoutError):
@@ -84,7 +84,7 @@ class Uplink:
 
     def problems(self, now_s: float) -> list[str]:
         problems = [self._trouble] if self._trouble else []
-        if now_s < self.twin_until_s:
+        if now_s < self._twin_until_s:
             problems.append(f"another node is named {self._name!r} too, so neither says GO; change one's [node] name")
         if self._client and self._feeds and now_s - self._fresh_s > SLOW_FOR_S:
             problems.append(
@@ -101,16 +101,16 @@ class Uplink:
         self._desk = ResetDesk(topics, self._zones, self._refusal, self._reset)
         await client.listen([topics.status, topics.ping, topics.echo, *self._desk.zones, *self._feeds], self._hear)
         resets = asyncio.create_task(self._desk.serve(client))
-        self._client = self.publisher.outlet = client
+        self._client = self._publisher.outlet = client
         self._trouble = None
         try:
             self._echo()
-            self.publisher.flush(monotonic())
+            self._publisher.flush(monotonic())
             self._send_status()
             await client.lost()
         finally:
             resets.cancel()
-            self._client = self.publisher.outlet = None
+            self._client = self._publisher.outlet = None
 
     def _send(self, topic: str, message: msgspec.Struct, retain: bool = False) -> None:
         if self._client:  # even if congested: these are few, and a gate needs its pong
@@ -151,8 +151,10 @@ class Uplink:
         """Whatever waited in the broker, or in this node's socket, held up the node's own echoes too."""
         held_s = now_s - self._returned_s
         if held_s <= INPUT_LIMIT_S:
-            self._fresh_s = now_s
+            if now_s > self._slow_s + THAW_S:
+                self._fresh_s = now_s
             return
+        self._slow_s = now_s
         for pace in self._paces:
             pace.hold(held_s)
         if held_s > RESET_LIMIT_S:
@@ -162,9 +164,10 @@ class Uplink:
         if echo.id == self._boot:
             self._returned_s = max(self._returned_s, min(echo.sent_s, now_s))
             return
-        if now_s >= self.twin_until_s:
+        if now_s >= self._twin_until_s:
             self._echo()  # so that it learns of this node at once
-        self.twin_until_s = now_s + QUIET_S
+        self._twin_until_s = now_s + QUIET_S
+        self._on_event(Event(now_s, "clash", value=QUIET_S))  # the other robot's gate could take a GO for its own
 
     def _refusal(self) -> str | None:
         """Why a reset cannot be taken now."""
@@ -176,6 +179,6 @@ class Uplink:
         return None
 
     def _reset(self, zone: str) -> tuple[Reason, Reason]:
-        before = self.publisher.latest[zone].reason
+        before = self._publisher.latest[zone].reason
         self._on_event(Event(monotonic(), "reset", zone))
-        return before, self.publisher.latest[zone].reason
+        return before, self._publisher.latest[zone].reason

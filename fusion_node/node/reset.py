@@ -11,7 +11,7 @@ import msgspec
 from fusion_gate.client import Client, MqttError, connect
 from fusion_gate.topics import Receipt, Topics, parse
 from fusion_node.messages import Reason
-from fusion_node.node.journal import log
+from fusion_node.node.outputs.journal import log
 from fusion_node.settings import Mqtt
 
 ANSWER_S = 2.0

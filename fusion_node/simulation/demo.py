@@ -13,8 +13,8 @@ from rich.console import Console
 
 from fusion_gate.gate import Gate
 from fusion_node.node.broker import embedded_broker
-from fusion_node.node.journal import log
 from fusion_node.node.node import Node
+from fusion_node.node.outputs.journal import log
 from fusion_node.node.view import View, follow
 from fusion_node.settings import Mqtt, resolve
 from fusion_node.simulation.bench import open_ports, places_of, wired

@@ -28,7 +28,7 @@ async def until(condition, timeout_s=120):
 class Wire:
     """A serial device behind a stable name. While `saying` is set, it repeats those bytes."""
 
-    def __init__(self, path, saying=None, period_s=0.02):
+    def __init__(self, path, saying=None, period_s=0.04):
         self.path, self.saying, self._period_s = path, saying, period_s
         self._lock, self._closed, self._ends = threading.Lock(), threading.Event(), None
         self.plug()

@@ -99,6 +99,7 @@ def test_embedded_broker_serves_gate_watch_reset_and_the_motor_example(bench, cl
     assert "Traceback" not in node.log
 
 
+@pytest.mark.slow
 def test_reset_is_ignored_if_retained_or_held_up_and_clears_only_blind(bench, cli):
     listener, config = bench.listener, bench.config()
     result = cli("reset", config, "front")
@@ -142,6 +143,7 @@ def test_sensors_share_a_port_by_label_and_zones_are_independent(bench):
     bench.gate(["frnt"]).says("did you mean 'front'")
 
 
+@pytest.mark.slow
 def test_a_recording_replays_to_the_published_decisions(bench, cli):
     listener = bench.listener
     node = bench.node(bench.config(), "--record", "runs")
@@ -173,7 +175,7 @@ def test_a_simulated_sensor_needs_no_hardware(bench):
 
 
 def test_a_slow_start_says_stop_and_can_be_interrupted(bench):
-    slow = "import time, fusion_node.node.node as n; n._load_pipeline = lambda *_: time.sleep(600)"
+    slow = "import time, fusion_node; fusion_node.Pipeline.load = lambda *_: time.sleep(600)"
     listener, node = bench.listener, bench.node(prelude=slow)
     wait_for(lambda: len(listener.decisions()) >= 3)
     assert {decision["reason"] for decision in listener.decisions()} == {"starting"}
@@ -181,6 +183,7 @@ def test_a_slow_start_says_stop_and_can_be_interrupted(bench):
     listener.reason("shutdown")
 
 
+@pytest.mark.slow
 def test_a_read_only_install_compiles_behind_a_stop(bench):
     # Files stand where the cache folders would go, which stops even root from writing there.
     package = bench.folder / "fusion_node"

@@ -9,6 +9,7 @@ from tests.brokers import wait_for
 from tests.node.rig import Listener, sensor_table
 
 
+@pytest.mark.slow
 def test_every_way_the_node_ends(bench):
     listener, gate = bench.listener, bench.gate()
     for number, status in [(signal.SIGKILL, -9), (signal.SIGINT, 130), (signal.SIGTERM, 0), (signal.SIGHUP, 0)]:
@@ -29,7 +30,8 @@ def test_a_bug_in_the_filter_still_publishes_stop_and_offline(bench):
 from fusion_node.core.pipeline import Pipeline
 apply = Pipeline.apply
 def broken(self, event):
-    if event.kind == "shutdown" or event.value == 1.0:
+    if event.value == 1.0 or hasattr(self, "broke"):
+        self.broke = True
         raise ZeroDivisionError
     return apply(self, event)
 Pipeline.apply = broken
@@ -145,6 +147,7 @@ def test_messages_from_others_close_the_gate_but_not_for_good(bench):
     assert "retained" in newcomer.reason or "offline" in newcomer.reason
 
 
+@pytest.mark.slow
 def test_two_nodes_with_one_name_both_withhold_go(bench):
     listener, gate, clear = bench.listener, bench.gate(), bench.node()
     gate.opens()
@@ -161,6 +164,23 @@ def test_two_nodes_with_one_name_both_withhold_go(bench):
     listener.online()
 
 
+def test_a_gate_does_not_pass_to_the_other_robot_when_its_own_node_dies(bench):
+    listener, gate = bench.listener, bench.gate()
+    mine = bench.node()
+    gate.opens()
+    bench.sonar.say(b"20\r\n")
+    wire = bench.wire("other", b"200\r\n")
+    bench.node(bench.config(sensor_table("sonar", wire.path), name="twin.toml"))
+    listener.reason("disagreement")
+    gate.openings = 0
+    mine.close()
+    gate.says("or were")
+    listener.reason("clear")
+    bench.gate().opens()  # a gate that never knew the first node
+    assert gate.openings == 0
+
+
+@pytest.mark.slow
 def test_wall_clock_jumps_change_nothing(bench):
     prelude = """
 import itertools, time

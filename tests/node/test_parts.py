@@ -14,11 +14,12 @@ from fusion_drivers.pace import Pace
 from fusion_node import Decision
 from fusion_node.core.explain import explain
 from fusion_node.node import view
-from fusion_node.node.feeds import DetectorFeed, SensorFeed, SpeedFeed, feeds_of
-from fusion_node.node.journal import Journal
-from fusion_node.node.publisher import Publisher
-from fusion_node.settings import Detector, Mqtt, Sensor, Settings, Zone, load_setup, resolve
+from fusion_node.node.inputs.feeds import DetectorFeed, SensorFeed, SpeedFeed, feeds_of
+from fusion_node.node.outputs.journal import Journal
+from fusion_node.node.outputs.publisher import Publisher
+from fusion_node.settings import Detector, Mqtt, Sensor, Settings, Speed, Zone, load_setup, resolve
 
+SPEED = Speed(max_m_s=1, brake_m_s2=1)
 SETTINGS = Settings(
     mqtt=Mqtt(stop_topic="stop", stop_zones=("front",)),
     zones={"front": Zone(stop_m=0.5), "rear": Zone(stop_m=0.5)},
@@ -59,7 +60,7 @@ def test_a_full_connection_gets_the_latest_decision_and_every_stop_counts(reason
     publisher.outlet = outlet = Outlet()
     outlet.congested = True
     for seq, reason in enumerate(reasons):
-        publisher.offer(decision(reason, seq))
+        publisher.offer(None, [decision(reason, seq)])
         publisher.flush(10.0)
     outlet.congested = False
     publisher.flush(now_s)
@@ -69,8 +70,7 @@ def test_a_full_connection_gets_the_latest_decision_and_every_stop_counts(reason
 def test_the_stop_topic_follows_its_own_zones_and_expires():
     publisher = Publisher(SETTINGS)
     publisher.outlet = outlet = Outlet()
-    publisher.offer(decision("clear"))
-    publisher.offer(decision("blocked", zone="rear"))
+    publisher.offer(None, [decision("clear"), decision("blocked", zone="rear")])
     for now_s in (10.0, 10.001, 10.1, 10.3001):
         publisher.flush(now_s)
     assert outlet.stops == [b"false", b"false", b"true"]
@@ -125,10 +125,18 @@ def test_a_burst_after_a_silence_is_late():
 
 
 def test_late_speeds_and_scores_are_left_out():
-    for feed in (SpeedFeed("t", 0.5, "speed"), DetectorFeed("camera", "t", Detector(zone="front", ppv=0.9, npv=0.9))):
+    for feed in (SpeedFeed("t", SPEED), DetectorFeed("camera", "t", Detector(zone="front", ppv=0.9, npv=0.9))):
         assert feed.take(b"0.1", 1.0).value == 0.1
         feed.pace.hold(1)
         assert feed.take(b"0.1", 1.1) is None
+
+
+def test_a_speed_may_bring_its_turn_rate():
+    feed, ros = SpeedFeed("t", SPEED), SpeedFeed("t", replace(SPEED, column="linear.x", turn_column="angular.z"))
+    assert feed.take(b'{"speed": 1, "turn": -0.5}', 1.0).turn_rad_s == -0.5
+    assert math.isnan(feed.take(b'{"speed": 1}', 1.1).turn_rad_s)
+    assert ros.take(b'{"linear": {"x": 1}, "angular": {"z": 0.25}}', 1.0).turn_rad_s == 0.25
+    assert ros.take(b'{"linear": {"x": 1}}', 1.1) is None and "angular.z" in ros.problem
 
 
 def test_a_late_alarm_still_counts():
@@ -152,7 +160,7 @@ def test_one_log_line_per_change(caplog):
     caplog.set_level(logging.INFO)
     journal = Journal(lambda decision: explain(decision, resolve(SETTINGS)))
     for reason in ["clear"] * 50 + ["unsure", "blocked"] * 50 + ["stale"] * 50 + ["clear"]:
-        journal.decision(decision(reason, sensor="nose"))
+        journal.hear(None, [decision(reason, sensor="nose")])
     for second in range(20):
         journal.problems([f"nose: flaky {second}"] if second < 10 and second % 2 else [], second)
     assert [message.split(": ")[1] for message in caplog.messages[:-2]] == [

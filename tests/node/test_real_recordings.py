@@ -53,6 +53,7 @@ def test_every_wall_on_virtual_time(data, tmp_path, combination, sensor, model):
         assert sum(after_start) > 0.99 * len(after_start) > 50, distance
 
 
+@pytest.mark.slow
 def test_a_wall_in_real_time(data, bench):
     wire, listener = bench.wire("lidar"), bench.listener
     head = f'[mqtt]\nurl = "{bench.broker.url}"'

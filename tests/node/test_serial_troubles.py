@@ -2,6 +2,7 @@
 
 import time
 
+import pytest
 import serial
 
 from tests.brokers import wait_for
@@ -27,6 +28,7 @@ def test_boot_garbage_is_no_reading(bench):
     assert abs(listener.reason("clear")["distance_m"] - 0.57) < 0.03
 
 
+@pytest.mark.slow
 def test_a_busy_port_is_reported_once_and_taken_when_free(bench):
     gate = bench.gate()
     with serial.Serial(str(bench.sonar.path), exclusive=True):
@@ -58,6 +60,7 @@ def test_the_wrong_checksum_rule_stops_and_names_the_right_one(bench):
     assert not any(decision["go"] for decision in listener.decisions())
 
 
+@pytest.mark.slow
 def test_over_range_readings_do_not_flood_the_log(bench):
     listener = bench.listener
     wire = bench.wire("sonar", b"200\r\n", period_s=0.004)

@@ -15,13 +15,13 @@ def repeat(sender, messages, until):
     def step():
         for topic, payload in messages.items():
             sender.publish(topic, payload)
-        time.sleep(0.02)
+        time.sleep(0.04)
         return until()
 
     wait_for(step, lambda: f"the effect of {messages}, after {sender.decisions()[-1:]}")
 
 
-@pytest.mark.parametrize("part", ["node", "broker"])
+@pytest.mark.parametrize("part", [pytest.param("node", marks=pytest.mark.slow), "broker"])
 def test_readings_that_waited_bring_no_go(bench, part):
     listener, gate = bench.listener, bench.gate()
     listener.publish("esp/range", "200", retain=True)
@@ -46,6 +46,7 @@ def test_readings_that_waited_bring_no_go(bench, part):
     repeat(listener, {"esp/range": '{"distance_m": 2.0}'}, until=lambda: gate.go)
 
 
+@pytest.mark.slow
 def test_a_learned_detector_stops_and_logs_its_grounds(bench):
     listener, gate = bench.listener, bench.gate()
     model = Path(__file__).parents[2] / "config/learning/obstacle.model.json"

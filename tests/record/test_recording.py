@@ -2,6 +2,7 @@ import errno
 import json
 import math
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import time
 from datetime import datetime
 from itertools import count
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from mcap.reader import make_reader
@@ -22,6 +24,7 @@ from fusion_node.logs.recording import recorder as recorder_module
 from fusion_node.settings import load_setup
 from fusion_node.settings.record import Record
 from fusion_node.support.errors import InputError
+from tests.brokers import wait_for
 from tests.record.world import PAIR, live, readings, setup_of
 
 ROOT = Path(__file__).parents[2]
@@ -96,10 +99,11 @@ def every_kind_of_event():
     for index, event in enumerate(readings(25)):
         events.append(event)
         if index % 10 == 0:
-            events.append(Event(event.time_s, "speed", "", math.nan if index == 50 else 0.2))
+            events.append(Event(event.time_s, "speed", "", math.nan if index == 50 else 0.2, -0.1))
             events.append(Event(event.time_s, "score", "camera/left", {70: math.inf, 80: math.nan}.get(index, 0.01)))
     end_s = events[-1].time_s
-    closing = [("late", "sonar", 0.2), ("reset", "front"), ("heartbeat", "front"), ("tick",), ("shutdown",)]
+    closing = [("late", "sonar", 0.2), ("reset", "front"), ("heartbeat", "front"), ("tick",)]
+    closing += [("clash", "", 1.5), ("shutdown",)]
     return events + [Event(end_s + 0.01, *fields) for fields in closing]
 
 
@@ -158,8 +162,7 @@ def test_rotation_keeps_to_the_budget_and_deletes_only_its_own_oldest_files(tmp_
     robot, events = Robot(tmp_path, boot="b2", max_mb=1), readings(600)
     for start in range(0, len(events), 200):
         robot.drive(events[start : start + 200])
-        while robot.recorder._queue:
-            time.sleep(0.001)
+        wait_for(lambda: not robot.recorder._queue)
     robot.close()
 
     assert not first.exists()
@@ -189,6 +192,7 @@ class Disk:
     """Stands between the recorder and its files, and can be full or hang."""
 
     def __init__(self, monkeypatch):
+        self.room = lambda: math.inf
         self.full, self.moving = False, threading.Event()
         self.moving.set()
         monkeypatch.setattr(files, "Writer", lambda stream, **options: Writer(self.File(self, stream), **options))
@@ -199,8 +203,9 @@ class Disk:
 
         def write(self, data):
             self.disk.moving.wait()
-            self.stream.write(data[: len(data) // 2] if self.disk.full else data)
-            if self.disk.full and data:
+            full = self.disk.full or len(data) > self.disk.room()
+            self.stream.write(data[: len(data) // 2] if full else data)
+            if full and data:
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
 
@@ -231,6 +236,23 @@ def test_a_full_disk_leaves_a_marked_gap_and_recording_resumes(tmp_path, monkeyp
     steps = assert_one_marked_gap(tmp_path, robot, "No space left on device")
     assert same(steps[-1:], robot.steps[-1:])
     assert len(list(tmp_path.iterdir())) <= 2  # the attempts in between leave nothing behind
+
+
+@pytest.mark.parametrize("shows", [True, False], ids=["small disk", "quota"])
+def test_on_a_disk_smaller_than_the_budget_the_oldest_recordings_give_way(tmp_path, monkeypatch, shows):
+    disk = Disk(monkeypatch)
+    disk.room = lambda: 500_000 - sum(path.stat().st_size for path in tmp_path.iterdir())
+    if shows:
+        monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=disk.room()))
+    robot, events = Robot(tmp_path, max_mb=1000 if shows else 1), readings(300)
+    for start in range(0, len(events), 200):
+        robot.drive(events[start : start + 200])
+        wait_for(lambda: not robot.recorder._queue)
+    robot.drive_until(lambda: not robot.recorder.problem)
+    robot.drive_on(1)
+    robot.close()
+    steps, notes = replayed(tmp_path)
+    assert 2000 < len(steps) < len(events) and same(steps[-1:], robot.steps[-1:]) and bool(notes) != shows
 
 
 @pytest.mark.parametrize("resumes", [True, False])
@@ -293,6 +315,7 @@ from fusion_node.core.pipeline import Pipeline
 from fusion_node.logs.recording import Recorder
 from fusion_node.settings import load_setup
 from fusion_node.settings.record import Record
+from tests.brokers import wait_for
 from tests.record.world import setup_of
 
 pipeline = Pipeline(setup_of(), "killed")
@@ -362,9 +385,9 @@ def test_what_is_no_recording_is_named(tmp_path, monkeypatch):
     for name, cause in [("bag.mcap", "not a fusion-node recording"), ("missing", "No such file")]:
         with pytest.raises(InputError, match=cause):
             read_recording(tmp_path / name)
-    monkeypatch.setattr(recorder_module, "FORMAT", 2)
+    monkeypatch.setattr(recorder_module, "FORMAT", 3)
     Robot(tmp_path).close()
-    with pytest.raises(InputError, match="format 2 is newer"):
+    with pytest.raises(InputError, match="format 3 is newer"):
         read_recording(tmp_path)
 
 
@@ -411,7 +434,7 @@ SAMPLE = Path(__file__).with_name("format-1.mcap")  # never write it again: it s
 
 
 def test_a_format_1_recording_opens_whole():
-    [run] = read_recording(SAMPLE)
+    [run] = read_recording(str(SAMPLE))
     steps = list(run.steps())
     assert [(step.event.kind, step.event.name) for step in steps[-7:]] == [
         ("speed", ""),

@@ -5,6 +5,7 @@ Everything here may block or raise OSError, so only the recorder's own thread ca
 
 import os
 import re
+import shutil
 import time
 import zlib
 from collections import deque
@@ -19,6 +20,7 @@ from fusion_node.logs.recording.layout import GROUPS, LIBRARY, STATE, Head, Mess
 
 RELEASE = version("fusion-node")
 MAX_FILE_BYTES = 50_000_000
+SPARE_BYTES = 200_000  # left free on a disk that is smaller than the budget: a few flushes' worth
 SYNC_S = 5.0  # bounds what a power cut loses, without wearing out an SD card
 
 
@@ -49,11 +51,24 @@ class Folder:
         return self.path / f"{self._node}-{named[-1][0] + 1 if named else 1:06}-{stamp}.mcap"
 
     def make_room(self, open_bytes: int) -> None:
-        """Delete the oldest recordings until the open one can grow by another file's worth."""
-        while self._earlier and self._earlier_bytes + open_bytes + self.file_bytes > self._budget_bytes:
-            path, size = self._earlier.popleft()
-            self._earlier_bytes -= size
-            path.unlink(missing_ok=True)
+        """Delete the oldest recordings until the open one can grow by another file's worth, in budget and on disk."""
+        ours = self._earlier_bytes + open_bytes
+        budget_bytes = min(self._budget_bytes, ours + shutil.disk_usage(self.path).free - SPARE_BYTES)
+        self.file_bytes = min(MAX_FILE_BYTES, max(budget_bytes, SPARE_BYTES) // 10)
+        # If others have filled the disk, deleting everything would gain nothing.
+        while self._earlier and self._earlier_bytes + open_bytes + self.file_bytes > budget_bytes > 0:
+            self._drop_oldest()
+
+    def give_way(self) -> None:
+        """A write found no room, as under a quota that the disk's free space does not show. The newest file stays."""
+        if len(self._earlier) > 1:
+            with suppress(OSError):
+                self._drop_oldest()
+
+    def _drop_oldest(self) -> None:
+        path, size = self._earlier.popleft()
+        self._earlier_bytes -= size
+        path.unlink(missing_ok=True)
 
 
 class OpenFile:

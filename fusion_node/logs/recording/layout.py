@@ -1,4 +1,4 @@
-"""Format 1 of a recording, as docs/recording.md describes it. Later releases may add to it, but must still read it.
+"""A recording's format, as docs/recording.md describes it. Format 2 only adds to format 1, so one reader opens both.
 
 A file holds a `Head` as metadata, the pipeline's state as an attachment, and then messages in the order in which they
 happened: each event, followed by the decisions that it brought. JSON has no inf or nan, so those become words or null.
@@ -15,7 +15,7 @@ from fusion_node.core.events import Event, Kind, Observation
 from fusion_node.messages import Decision
 from fusion_node.settings.setup import Setup
 
-FORMAT = 1
+FORMAT = 2
 LIBRARY = "fusion-node"  # opens the MCAP header's library field, and names the metadata record
 STATE = "state"  # names the attachment, which is compressed with zlib
 
@@ -33,6 +33,7 @@ class Head(msgspec.Struct, frozen=True):
     utc_offset_s: Annotated[int, msgspec.Meta(gt=-86_400, lt=86_400)]
     setup: str  # JSON
     setup_crc: int  # MCAP has no checksum on metadata
+    loading: bool = False  # whether the file begins before the pipeline's `ready` event
 
 
 class Reading(msgspec.Struct, gc=False):
@@ -47,14 +48,17 @@ class Reading(msgspec.Struct, gc=False):
 
 
 class Speed(msgspec.Struct, gc=False, omit_defaults=True):
+    """The robot's own motion, or one that is asked of it."""
+
     time_s: float
     speed_m_s: float | None
     code: Literal["", "nan", "inf", "-inf"] = ""
+    turn_rad_s: float | None = None
+    kind: Literal["speed", "command", "dock"] = "speed"
 
     def event(self, name: str) -> Event:
-        return Event(
-            self.time_s, "speed", name, float(self.code or "nan") if self.speed_m_s is None else self.speed_m_s
-        )
+        speed_m_s = float(self.code or "nan") if self.speed_m_s is None else self.speed_m_s
+        return Event(self.time_s, self.kind, name, speed_m_s, math.nan if self.turn_rad_s is None else self.turn_rad_s)
 
 
 class Score(msgspec.Struct, omit_defaults=True):
@@ -68,12 +72,13 @@ class Score(msgspec.Struct, omit_defaults=True):
         return Event(self.time_s, "score", name, score if self.observed is None else self.observed)
 
 
-class Control(msgspec.Struct, gc=False):
+class Control(msgspec.Struct, gc=False, omit_defaults=True):
     time_s: float
     kind: Kind
+    for_s: float | None = None  # of a clash
 
     def event(self, name: str) -> Event:
-        return Event(self.time_s, self.kind, name)
+        return Event(self.time_s, self.kind, name, math.nan if self.for_s is None else self.for_s)
 
 
 class Gap(msgspec.Struct):
@@ -89,6 +94,7 @@ Message = Reading | Speed | Score | Control | Gap | Decision
 GROUPS: dict[str, type[Message]] = {
     "readings": Reading,
     "speed": Speed,
+    "commands": Speed,
     "scores": Score,
     "control": Control,
     "gaps": Gap,
@@ -108,12 +114,13 @@ def message_of(event: Event) -> tuple[str, Message]:
         case "reading" | "late":
             status: Any = {"": "ok", "-inf": "too_close", "inf": "no_target", "nan": "invalid"}[code]
             return "readings", Reading(time_s, number, status, kind == "late")
-        case "speed":
-            return "speed", Speed(time_s, number, code)
+        case "speed" | "command" | "dock":
+            turn_rad_s = float(event.turn_rad_s) if math.isfinite(event.turn_rad_s) else None
+            return "speed" if kind == "speed" else "commands", Speed(time_s, number, code, turn_rad_s, kind)
         case "score":
             return "scores", Score(time_s, number, code)
         case _:
-            return "control", Control(time_s, kind)
+            return "control", Control(time_s, kind, number)
 
 
 def schema_of(kind: type[Message]) -> bytes:
@@ -124,6 +131,8 @@ def schema_of(kind: type[Message]) -> bytes:
         plain: dict[str, Any] = {"type": options[0].get("type", "string")}
         if plain["type"] == "object":
             plain["properties"] = {}
+        elif plain["type"] == "array":
+            plain["items"] = {"type": "number"}
         if {"type": "null"} in options:
             plain["nullable"] = True
         properties[name] = plain

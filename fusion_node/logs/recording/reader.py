@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta, timezone
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import msgspec
 from mcap import records
@@ -15,15 +15,13 @@ from mcap.stream_reader import StreamReader
 from zstandard import ZstdError
 
 from fusion_node.core.events import Event
+from fusion_node.core.pipeline import Pipeline
 from fusion_node.logs.recording.files import RELEASE
 from fusion_node.logs.recording.layout import FORMAT, GROUPS, LIBRARY, STATE, Gap, Head, decode_setup, written_by_us
 from fusion_node.loop import Loop
 from fusion_node.messages import Decision
 from fusion_node.settings.setup import Setup
 from fusion_node.support.errors import InputError, option
-
-if TYPE_CHECKING:
-    from fusion_node.core.pipeline import Pipeline
 
 MAX_RECORD_BYTES = 256_000_000
 _CUT_OFF = (EndOfFile, struct.error)
@@ -83,11 +81,10 @@ class Run:
         for file in self._each_file():
             yield from self._steps_of(file)
 
-    def pipeline(self, setup: Setup | None = None) -> "Pipeline":
+    def pipeline(self, setup: Setup | None = None) -> Pipeline:
         """A pipeline to `play` into: as it stood on the robot, or a fresh one if `setup` decides otherwise."""
-        from fusion_node.core.pipeline import Pipeline
-
-        pipeline, first = Pipeline(setup or self.setup, self.boot), self._files[0]
+        first = self._files[0]
+        pipeline = Pipeline(setup or self.setup, self.boot, first.head.loading)
         if first.head.release != RELEASE:
             self._note(f"recorded by release {first.head.release} and replayed by {RELEASE}, so decisions may differ")
         if self._as_recorded(pipeline.setup):
@@ -96,7 +93,7 @@ class Run:
             self._note(f"{first.path.name} begins mid-run, and other settings start from a fresh state")
         return pipeline
 
-    def play(self, pipeline: "Pipeline") -> Iterator[tuple[Step, list[Decision]]]:
+    def play(self, pipeline: Pipeline) -> Iterator[tuple[Step, list[Decision]]]:
         """Each step, with the decisions that it brings now. An event that has no place there becomes a tick."""
         as_recorded, loop = self._as_recorded(pipeline.setup), Loop(pipeline)
         for file in self._each_file():
@@ -125,14 +122,14 @@ class Run:
                 lacking = f"detector {event.name!r}"
             case "reset" | "heartbeat" if event.name not in settings.zones:
                 lacking = f"zone {event.name!r}"
-            case "speed" if settings.speed is None:
+            case "speed" | "command" | "dock" if settings.speed is None:
                 lacking = "[speed] table"
             case _:
                 return event
         self._note(f"the settings have no {lacking}, so what was recorded for it is left out")
         return Event(event.time_s, "tick")
 
-    def _restore(self, pipeline: "Pipeline", file: _File) -> None:
+    def _restore(self, pipeline: Pipeline, file: _File) -> None:
         try:
             pipeline.restore(zlib.decompress(_opening(file.path)[1]))
         except (InputError, zlib.error):
@@ -192,8 +189,9 @@ def is_recording(path: Path) -> bool:
         return False
 
 
-def read_recording(path: Path) -> list[Run]:
+def read_recording(path: str | Path) -> list[Run]:
     """The runs of a file or a folder, oldest first. From one run to the next, time may start again."""
+    path = Path(path)
     groups: list[tuple[list[_File], list[str]]] = []
     unreadable: list[str] = []
     try:

@@ -13,17 +13,15 @@ import zlib
 from collections import deque
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from fusion_node.core.events import Event
+from fusion_node.core.pipeline import Pipeline
 from fusion_node.logs.recording.files import RELEASE, Folder, OpenFile
 from fusion_node.logs.recording.layout import FORMAT, Gap, Head, encode_setup, message_of
 from fusion_node.messages import Decision
 from fusion_node.settings.record import Record
 from fusion_node.support.errors import InputError
-
-if TYPE_CHECKING:
-    from fusion_node.core.pipeline import Pipeline
 
 MAX_WAITING = 40_000  # events: about 20 MB, or 20 s at 2,000 readings a second
 MAX_CHUNK = 1000  # events
@@ -33,6 +31,7 @@ RETRY_S = 1.0
 CLOSE_S = 2.0
 EVENTS_PER_TURN = 8  # then the writer lets go of the interpreter, which would otherwise be its own for 5 ms
 TURN_S = 0.0001  # long enough for a waiting thread to wake
+DISK_FULL = errno.ENOSPC, errno.EDQUOT
 TOO_SLOW = "the disk is too slow"
 
 
@@ -42,18 +41,19 @@ class _Start(NamedTuple):
     number: int
     wall_ns: int
     state: bytes
+    loading: bool
 
 
 _Entry = tuple[int, int, Event, Sequence[Decision]]  # number, wall_ns, and what happened
 
 
 class Recorder:
-    """Records into `record.folder`, which is relative to `folder`. Call `write` after every `pipeline.apply`."""
+    """Records into `record.folder`, which is relative to `folder`. `write` is an output of the pipeline's `Loop`."""
 
-    def __init__(self, record: Record, pipeline: "Pipeline", folder: Path) -> None:
+    def __init__(self, record: Record, pipeline: Pipeline, folder: Path, loading: bool = False) -> None:
         self.folder = folder / Path(record.folder).expanduser()
         _check_writable(self.folder)
-        self._pipeline = pipeline
+        self._pipeline, self._loading = pipeline, loading
         self._count = 0
         self._queue: deque[_Entry | _Start] = deque([self._start()])
         self._scribe = _Scribe(
@@ -71,6 +71,7 @@ class Recorder:
         if len(self._queue) < MAX_WAITING:
             self._queue.append((self._count, time.time_ns(), event, decisions))
         self._count += 1
+        self._loading = self._loading and event.kind != "ready"
         if self._scribe.wants_start:
             self._scribe.wants_start = False
             self._queue.append(self._start())
@@ -83,13 +84,13 @@ class Recorder:
             self._scribe.join(CLOSE_S)
 
     def _start(self) -> _Start:
-        return _Start(self._count, time.time_ns(), self._pipeline.snapshot())
+        return _Start(self._count, time.time_ns(), self._pipeline.snapshot(), self._loading)
 
 
 class _Scribe(threading.Thread):
     """Empties the queue into files."""
 
-    def __init__(self, queue: deque[_Entry | _Start], folder: Folder, pipeline: "Pipeline") -> None:
+    def __init__(self, queue: deque[_Entry | _Start], folder: Folder, pipeline: Pipeline) -> None:
         super().__init__(name="recorder", daemon=True)
         self.closing = threading.Event()
         self.last: _Start | None = None  # set before `closing`
@@ -117,6 +118,8 @@ class _Scribe(threading.Thread):
             work()
         except Exception as error:  # whatever it is, it must show as a problem and a gap, not end the recording
             self._give_up(getattr(error, "strerror", None) or repr(error))
+            if getattr(error, "errno", None) in DISK_FULL:
+                self._folder.give_way()
 
     def _drain(self) -> None:
         for turn in range(1, len(self._queue) + 1):
@@ -167,7 +170,18 @@ class _Scribe(threading.Thread):
         lost = start.number - self._saved
         cause = (self.trouble or TOO_SLOW) if lost else ""
         utc_offset_s = time.localtime(start.wall_ns / 1e9).tm_gmtoff
-        head = Head(FORMAT, RELEASE, self._boot, self._part, start.number, lost, cause, utc_offset_s, *self._setup)
+        head = Head(
+            FORMAT,
+            RELEASE,
+            self._boot,
+            self._part,
+            start.number,
+            lost,
+            cause,
+            utc_offset_s,
+            *self._setup,
+            start.loading,
+        )
         path = self._folder.next_path(start.wall_ns)
         self._folder.make_room(0)
         self._file = OpenFile(path, head, start.state, start.wall_ns)
@@ -205,5 +219,5 @@ def _check_writable(folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+        if error.errno not in DISK_FULL:
             raise InputError(f"record.folder: cannot write in {folder}: {error.strerror}") from None

@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Callable, Coroutine
 from typing import TYPE_CHECKING, Any
 
-from fusion_drivers import Codec, Reading
-from fusion_drivers.port import SerialLink
+from fusion_drivers import Codec
+from fusion_drivers.port import OnReadings, SerialLink
 from fusion_drivers.text import Text
 from fusion_gate.topics import SensorStatus
-from fusion_node.node.feeds import Feed, SensorFeed, feeds_of
+from fusion_node.core.events import Event
+from fusion_node.messages import Decision
+from fusion_node.node.inputs.feeds import Feed, SensorFeed, feeds_of
 from fusion_node.settings import Setup, codec_of
 from fusion_node.support.errors import InputError
 
@@ -16,7 +18,6 @@ if TYPE_CHECKING:  # it loads numpy, for which the first STOP must not wait
     from fusion_node.core.health import SensorHealth
 
 Job = Callable[[], Coroutine[Any, Any, object]]
-OnReadings = Callable[[str, list[Reading], bool], None]  # sensor, readings, late
 Simulator = Callable[[str, str, OnReadings], Job]  # scenario, sensor: what plays a `sim://` port
 
 NO_FIT = "no factory of its model fits its readings, so the probabilities may be wrong; calibrate it"
@@ -29,7 +30,7 @@ class Sources:
 
     def __init__(self, setup: Setup, on_readings: OnReadings, simulator: Simulator | None) -> None:
         self._sensors, self._speed = setup.settings.sensors, setup.settings.speed
-        self.counts = Counter[tuple[str, str]]()  # of the events that the node applied, by name and kind
+        self._counts = Counter[tuple[str, str]]()  # of the events that the node applied, by name and kind
         self.feeds: dict[str, list[Feed]] = {}  # by topic
         for feed in feeds_of(setup):
             self.feeds.setdefault(feed.topic, []).append(feed)
@@ -59,6 +60,9 @@ class Sources:
             self.ports.append(link.run)
             self._wired |= {name: (link, codec) for name, codec in codecs.items()}
 
+    def count(self, event: Event, _decisions: list[Decision]) -> None:
+        self._counts[event.name, event.kind] += 1
+
     @property
     def port_problems(self) -> list[str | None]:
         return [link.problem for link, _ in self._wired.values()]
@@ -68,8 +72,8 @@ class Sources:
         statuses = {
             name: SensorStatus(
                 rate_hz=round(each.rate_hz, 1),
-                readings=self.counts[name, "reading"] + self.counts[name, "late"],
-                late=self.counts[name, "late"],
+                readings=self._counts[name, "reading"] + self._counts[name, "late"],
+                late=self._counts[name, "late"],
                 invalid=each.invalid,
                 fit={factory: round(share, 3) for factory, share in each.fit.items()},
                 fits=each.fits,

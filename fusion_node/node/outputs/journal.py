@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Callable
 
+from fusion_node.core.events import Event
 from fusion_node.messages import Decision
 
 log = logging.getLogger("fusion_node")
@@ -13,13 +14,20 @@ PROBLEM_LINGERS_S = 3.0  # so that one that comes and goes is logged once
 
 class Journal:
     def __init__(self, explain: Callable[[Decision], str]) -> None:
-        self.explain = explain
+        self._explain = explain
         self._states: dict[str, Decision] = {}
         self._problems: dict[tuple[str, str], tuple[str, float]] = {}  # as first worded, and when last seen
 
-    def decision(self, decision: Decision) -> None:
+    def hear(self, _event: Event, decisions: list[Decision]) -> None:
+        for decision in decisions:
+            self._decision(decision)
+
+    def _decision(self, decision: Decision) -> None:
         before = self._states.get(decision.zone)
-        if before is not None:
+        if before is None:
+            if decision.reason == "starting":  # the node says so itself, once for all zones
+                return
+        else:
             # An object at the boundary wavers between these two, and between the sensors that see it.
             if before.reason == "blocked" and decision.reason == "unsure":
                 return
@@ -28,7 +36,7 @@ class Journal:
             ):
                 return
         self._states[decision.zone] = decision
-        log.info("%s", self.explain(decision))
+        log.info("%s", self._explain(decision))
 
     def problems(self, problems: list[str], now_s: float) -> None:
         for problem in problems:

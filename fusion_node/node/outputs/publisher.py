@@ -10,6 +10,7 @@ from typing import Protocol
 import msgspec
 
 from fusion_gate.topics import Topics
+from fusion_node.core.events import Event
 from fusion_node.messages import Decision
 from fusion_node.settings import Settings
 
@@ -35,14 +36,19 @@ class Publisher:
         self._said: tuple[bool, float] = True, -math.inf  # on the stop topic: what, and when
         self._encode = msgspec.json.Encoder().encode
 
-    def offer(self, decision: Decision) -> None:
-        zone = decision.zone
-        self.latest[zone] = decision
-        if decision.go:
-            self._gos[zone] = decision
-        else:
-            self._stops[zone] = decision
-            self._gos.pop(zone, None)
+    def offer(self, _event: Event, decisions: list[Decision]) -> None:
+        for decision in decisions:
+            zone = decision.zone
+            self.latest[zone] = decision
+            if decision.go:
+                self._gos[zone] = decision
+            else:
+                self._stops[zone] = decision
+                self._gos.pop(zone, None)
+
+    def quiet_since(self, time_s: float) -> list[str]:
+        """The zones that have decided nothing after that time."""
+        return [zone for zone in self._topics if zone not in self.latest or self.latest[zone].time_s <= time_s]
 
     def flush(self, now_s: float, force: bool = False) -> None:
         """Send what is held, if the connection has room. With `force`, queue it even if not."""

@@ -10,7 +10,7 @@ from fusion_drivers.text import TIMEOUT_CODE
 from fusion_node.core.detectors import Detectors
 from fusion_node.core.events import Event, Observation
 from fusion_node.detectors import observation
-from fusion_node.settings import Detector, Sensor, Setup
+from fusion_node.settings import Detector, Sensor, Setup, Speed
 from fusion_node.support.errors import InputError
 
 MAX_PAYLOAD_BYTES = 65_536
@@ -62,15 +62,20 @@ class SensorFeed(Feed):
 class SpeedFeed(Feed):
     """A late speed is left out, so the last one goes stale and the top speed stands in."""
 
-    def __init__(self, topic: str, timeout_s: float, column: str) -> None:
-        super().__init__("speed", topic, Pace(timeout_s, timeout_s / READINGS_PER_TIMEOUT))
-        self._keys = (column, "speed_m_s", *PLAIN_KEYS) if column == "speed" else (column,)
+    def __init__(self, topic: str, speed: Speed) -> None:
+        super().__init__("speed", topic, Pace(speed.timeout_s, speed.timeout_s / READINGS_PER_TIMEOUT))
+        self._keys = ("speed", "speed_m_s", *PLAIN_KEYS) if speed.column == "speed" else (speed.column,)
+        self._turn_keys = ("turn", "turn_rad_s") if speed.turn_column == "turn" else (speed.turn_column,)
+        self._turn_is_named = speed.turn_column != "turn"
 
     def _event(self, message: Any, now_s: float, late: bool) -> Event | None:
         _, speed_m_s = _number(message, self._keys)
-        if not math.isfinite(speed_m_s):
+        turn_rad_s = math.nan
+        if isinstance(message, dict) and (self._turn_is_named or not message.keys().isdisjoint(self._turn_keys)):
+            _, turn_rad_s = _number(message, self._turn_keys)
+        if not math.isfinite(speed_m_s) or math.isinf(turn_rad_s):
             raise ValueError("a speed must be finite")
-        return None if late else Event(now_s, "speed", value=speed_m_s)
+        return None if late else Event(now_s, "speed", "", speed_m_s, turn_rad_s)
 
 
 class DetectorFeed(Feed):
@@ -110,7 +115,7 @@ def feeds_of(setup: Setup) -> list[Feed]:
             raise InputError(f"detectors.{name}: a running node needs its topic")
         feeds.append(DetectorFeed(name, detector.topic, detector))
     if (speed := settings.speed) and speed.topic:
-        feeds.append(SpeedFeed(speed.topic, speed.timeout_s, speed.column))
+        feeds.append(SpeedFeed(speed.topic, speed))
     return feeds
 
 

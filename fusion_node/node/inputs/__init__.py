@@ -1,0 +1,1 @@
+"""Adapters that turn ports and topics into events."""
