@@ -11,7 +11,7 @@ from fusion_node.calibration import timing
 from fusion_node.calibration.factory import fit_factories
 from fusion_node.calibration.rows import Floats, Log, Mask, Rows
 from fusion_node.calibration.span import Line, bias_line, find_span, without_tape_errors
-from fusion_node.logs.spans import in_span_m
+from fusion_node.core.reading import decode_all
 from fusion_node.settings.model import Factory, Model, load_model
 from fusion_node.support.errors import InputError
 
@@ -74,7 +74,7 @@ def fit(
 
     rows, used = {}, {}
     for name, part in prepared.items():
-        taken = dataclasses.replace(part.rows, reading_m=in_span_m(model, part.rows.reading_m))
+        taken = dataclasses.replace(part.rows, reading_m=decode_all(model, part.rows.reading_m))
         valid = ~np.isnan(taken.reading_m) & ~np.isnan(taken.truth_m)
         rows[name], used[name] = taken[valid], part.used[valid]
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fusion_node.calibration.rows import Floats, Mask, Rows
-from fusion_node.logs.spans import is_code
+from fusion_node.core.reading import is_code
 from fusion_node.settings.model import Model
 from fusion_node.support.errors import InputError, option
 

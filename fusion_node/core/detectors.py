@@ -14,6 +14,8 @@ from fusion_node.messages import Reason
 from fusion_node.settings.detector import Detector
 from fusion_node.support.errors import InputError, unknown
 
+HOLD_S = 0.3  # a camera misses what it has just seen in a frame or two
+
 
 class DetectorsState(msgspec.Struct):
     """All that changes, by detector."""
@@ -23,6 +25,7 @@ class DetectorsState(msgspec.Struct):
     masses: dict[str, tuple[float, float, float]] = {}  # on yes, no and both, from its latest usable score
     unseen: dict[str, str | None] = {}  # why a learned detector has never seen its latest values, if it has not
     alarm: str | None = None  # the detector behind a stop that those masses call for
+    held: tuple[str, float] = "", -math.inf  # the last such detector, and until when its word holds
 
 
 class Detectors:
@@ -50,6 +53,8 @@ class Detectors:
             state.fault_s[name] = state.stale_s[name]
             state.masses[name] = (float(masses.yes), float(masses.no), float(masses.both))
             state.alarm = self._alarm()
+            if state.alarm:
+                state.held = state.alarm, time_s + HOLD_S
 
     @property
     def deadline_s(self) -> float:
@@ -66,10 +71,12 @@ class Detectors:
             return "sensor_fault", next(name for name, fault_s in state.fault_s.items() if time_s >= fault_s)
         if len(state.masses) < len(self._detectors):
             return "starting", next(name for name in self._detectors if name not in state.masses)
-        return None if state.alarm is None else ("detected", state.alarm)
+        return ("detected", state.held[0]) if state.alarm or time_s < state.held[1] else None
 
     def why(self, name: str) -> str:
         """The grounds for `detected`, in words, when the verdict names this detector."""
+        if not self.state.alarm:
+            return f"it did so less than {HOLD_S:g} s ago"
         together = self.combined()
         if together is None:
             return "the detectors are in total conflict: one is certain of yes, another of no"

@@ -19,18 +19,23 @@ def _cause(decision: Decision, setup: Setup) -> str:
             return "the node is shutting down"
         case "stale":
             return f"nothing from {who} {lately}"
+        case "sensor_fault" if timeout_s:
+            return (
+                f"{who} has given only invalid readings {lately}, or echoes that never agree, "
+                "or one value while the robot drove that far"
+            )
         case "sensor_fault":
             return f"only invalid readings from {who} {lately}"
         case "starting":
             return f"waiting for fresh readings from {who}"
         case "blind":
-            release_s = settings.zones[decision.zone].release_s
-            timer = f"by itself after {release_s:g} s" if release_s else "by itself if you set the zone's release_s"
             return (
-                f"{who} has no echo to show that the way is free. This ends with steady echoes beyond "
-                f"{decision.stop_m:.2f} m, with `fusion-node reset CONFIG {decision.zone}`, or {timer}; "
-                "to start in open space, set the sensor's start_open"
+                f"{who} has no echo to show that the way is free. Unless it followed something in, or has not echoed "
+                f"yet, this ends in a few seconds. Otherwise it takes steady echoes beyond {decision.stop_m:.2f} m, "
+                f"backing or turning away, or `fusion-node reset CONFIG {decision.zone}`"
             )
+        case "disagreement" if decision.sensor is None:
+            return "another node has this name"
         case "disagreement":
             return f"{who} sees something at {where} that another sensor does not"
         case "detected":

@@ -1,7 +1,6 @@
 """Readings in, decisions out. Live, simulated and replayed readings all come through here; time is an argument."""
 
 import math
-from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -9,62 +8,50 @@ import msgspec
 
 from fusion_node.core.events import Event, Observation
 from fusion_node.core.explain import explain
+from fusion_node.core.odometry import Odometer
 from fusion_node.messages import Decision, Reason
 from fusion_node.settings import Setup, load_setup
 from fusion_node.support.errors import InputError, unknown
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # these load numpy and numba, for which the first STOP must not wait
     from fusion_node.core.health import SensorHealth
-    from fusion_node.core.sensor import Sensor
     from fusion_node.core.zone import Zone
 
 
 class _Snapshot(msgspec.Struct, forbid_unknown_fields=True):
     seq: int
     started: bool
-    zones: dict[str, msgspec.Raw]
     clash_until_s: float
+    odometer: Odometer
+    zones: dict[str, msgspec.Raw]
 
 
 class Pipeline:
     """The node without its I/O. The first call that gives a time starts every sensor's timeout."""
 
     def __init__(self, setup: Setup, boot: str = "replay", loading: bool = False) -> None:
-        """With `loading`, it is quick to make, and says STOP to all that it is asked until a `ready` event."""
+        """With `loading`, it is quick to make, and `apply` says nothing but STOP until a `ready` event."""
         self.setup, self.boot = setup, boot
-        self._loaded: dict[str, Zone] = {}
-        self._zones: dict[str, Zone] = {}
-        self._sensors: dict[str, tuple[Zone, Sensor]] = {}
         self.seq = 0  # of the last decision
+        self._odometer = Odometer()
+        self._loaded: dict[str, Zone] = {}
+        self._zones: dict[str, Zone] = {}  # the same, once they count
+        self._sensors: dict[str, tuple[Zone, int]] = {}
         self._started = False
         self._clash_until_s = -math.inf
         if not loading:
             self._ready()
 
-    def load(self) -> None:
-        """Build and compile the filters, ahead of the `ready` event. This may run on another thread."""
-        from fusion_node.core.zone import Zone
-
-        self._loaded = self._loaded or {name: Zone(self.setup, name) for name in self.setup.settings.zones}
-
-    def _ready(self) -> None:
-        self.load()
-        self._zones = self._loaded
-        self._sensors = {s.profile.name: (zone, s) for zone in self._zones.values() for s in zone.sensors}
-
-    def _while_loading(self, event: Event) -> list[Decision]:
-        decisions = []
-        for name, zone in self.setup.settings.zones.items():
-            if event.kind == "shutdown" or (event.kind, event.name) == ("heartbeat", name):
-                self.seq += 1
-                reason: Reason = "shutdown" if event.kind == "shutdown" else "starting"
-                stop = False, reason, 0.0, 1.0, None, zone.stop_m, name, None, event.time_s, 0.0, self.boot, self.seq
-                decisions.append(Decision(*stop))
-        return decisions
-
     @classmethod
     def from_file(cls, path: str | Path) -> Self:
         return cls(load_setup(path))
+
+    def load(self) -> None:
+        """Build and compile the filters, ahead of the `ready` event. This may run on another thread."""
+        from fusion_node.core.line import LineZone
+
+        setup = self.setup
+        self._loaded = self._loaded or {name: LineZone(setup, name, self._odometer) for name in setup.settings.zones}
 
     def update(self, sensor: str, time_s: float, distance_m: float, late: bool = False) -> Decision:
         """Take a reading: metres, or -inf for too close, inf for no target, nan for invalid.
@@ -72,13 +59,13 @@ class Pipeline:
         A `late` reading waited during a stall. It may cause a STOP, but neither brings nor extends a GO.
         """
         try:
-            zone, member = self._sensors[sensor]
+            zone, index = self._sensors[sensor]
         except KeyError:
             raise InputError(unknown("sensor", sensor, self._sensors)) from None
         time_s = float(time_s)
         if not (self._started and zone.standing.time_s <= time_s < math.inf):
             self._check_time(time_s, zone)
-        zone.take(member, time_s, float(distance_m), late)
+        zone.take(index, time_s, float(distance_m), late)
         self.seq += 1
         return zone.decide(time_s, not late, self.boot, self.seq)
 
@@ -111,18 +98,15 @@ class Pipeline:
     def reset(self, zone: str, time_s: float) -> Decision:
         """An operator's word that a `blind` zone is free. It clears nothing else."""
         named = self._zone(zone, time_s)
-        was_blind = named.standing.reason == "blind"
         named.reset(float(time_s))
-        return self._decide(named, time_s, may_go=was_blind)
+        return self._decide(named, time_s, may_go=True)
 
-    def speed(self, time_s: float, speed_m_s: float) -> None:
-        """Take the robot's speed, forwards positive. It counts from each zone's next reading."""
-        if self.setup.settings.speed is None:
+    def speed(self, time_s: float, speed_m_s: float, turn_rad_s: float = 0.0) -> None:
+        """Take the robot's speed, forwards positive, and its turn rate, left positive. They count from now on."""
+        if (speed := self.setup.settings.speed) is None:
             raise InputError("a speed needs a [speed] table in the settings")
         self._check_time(time_s)
-        for zone in self._zones.values():
-            if zone.odometer:
-                zone.odometer.observe(float(time_s), float(speed_m_s))
+        self._odometer.observe(float(time_s), float(speed_m_s), float(turn_rad_s), speed)
 
     def detect(self, detector: str, time_s: float, value: float | Observation) -> Decision:
         """Take a classifier's score, or the observed values for a learned detector."""
@@ -151,19 +135,16 @@ class Pipeline:
             case "reading" | "late":
                 return [self.update(event.name, time_s, number, kind == "late")]
             case "speed":
-                self.speed(time_s, number)
+                self.speed(time_s, number, event.turn_rad_s)
                 return []
             case "command" | "dock":
                 raise NotImplementedError
             case "ready":
                 self._ready()
                 self._check_time(time_s)
-                self._withhold()
                 return []
             case "clash":
-                self._clash_until_s = time_s + number
-                self._withhold()
-                return [self.heartbeat(name, time_s) for name, z in self._zones.items() if z.standing.reason == "clear"]
+                return self._clash(time_s, time_s + number)
             case "reset":
                 return [self.reset(event.name, time_s)]
             case "heartbeat":
@@ -173,38 +154,24 @@ class Pipeline:
             case "shutdown":
                 return self.shutdown(time_s)
 
-    def _withhold(self) -> None:
-        for zone in self._zones.values():
-            zone.standing.clash_until_s = self._clash_until_s
-
-    def play(self, events: Iterable[Event]) -> Iterator[Decision]:
-        """Apply events that carry no ticks, with each timeout at the moment it falls due."""
-        for event in events:
-            while (due_s := self.due_s) <= event.time_s < math.inf:
-                yield from self.tick(due_s)
-            yield from self.apply(event)
-
     def explain(self, decision: Decision) -> str:
         """A decision just made, in one line for people."""
-        detectors = self._zones[decision.zone].detectors
-        if decision.reason == "detected" and detectors and decision.sensor:
-            return f"{explain(decision, self.setup)}: {detectors.why(decision.sensor)}"
+        zone = self._zones.get(decision.zone)
+        if decision.reason == "detected" and zone and zone.detectors and decision.sensor:
+            return f"{explain(decision, self.setup)}: {zone.detectors.why(decision.sensor)}"
         return explain(decision, self.setup)
 
     def health(self) -> dict[str, "SensorHealth"]:
-        report = {}
-        for name, (zone, sensor) in self._sensors.items():
-            moved_s = [other.lookout.moved_s for other in sensor.others]
-            if zone.odometer:
-                moved_s.append(zone.odometer.moved_s)
-            alive = zone.standing.time_s < sensor.pulse.heard_s + sensor.profile.timeout_s
-            report[name] = sensor.pulse.report(zone.filter.fit(sensor.index), alive, max(moved_s, default=-math.inf))
-        return report
+        moved_s = self._odometer.moved_s
+        return {
+            name: zone.sensors[index].health(zone.standing.time_s, zone.beams[index].filter.fit(0), moved_s)
+            for name, (zone, index) in self._sensors.items()
+        }
 
     def snapshot(self) -> bytes:
         """Everything that has changed since the start, for `restore` on a pipeline with the same setup."""
         zones = {name: msgspec.Raw(msgspec.msgpack.encode(zone.state)) for name, zone in self._zones.items()}
-        return msgspec.msgpack.encode(_Snapshot(self.seq, self._started, zones, self._clash_until_s))
+        return msgspec.msgpack.encode(_Snapshot(self.seq, self._started, self._clash_until_s, self._odometer, zones))
 
     def restore(self, state: bytes) -> None:
         before = self.snapshot()
@@ -218,14 +185,36 @@ class Pipeline:
         from fusion_node.core.zone import ZoneState
 
         snapshot = msgspec.msgpack.decode(state, type=_Snapshot)
-        self._clash_until_s = snapshot.clash_until_s
+        self.seq, self._started, self._clash_until_s = snapshot.seq, snapshot.started, snapshot.clash_until_s
+        self._odometer.become(snapshot.odometer)
+        self._zones, self._sensors = {}, {}
         if snapshot.zones:
             self._ready()
-        else:
-            self._zones, self._sensors = {}, {}
-        self.seq, self._started = snapshot.seq, snapshot.started
         for name, zone in self._zones.items():
             zone.state = msgspec.msgpack.decode(snapshot.zones[name], type=ZoneState)
+
+    def _ready(self) -> None:
+        self.load()
+        self._zones = self._loaded
+        for zone in self._zones.values():
+            zone.standing.clash_until_s = self._clash_until_s
+            self._sensors |= {sensor.profile.name: (zone, index) for index, sensor in enumerate(zone.sensors)}
+
+    def _while_loading(self, event: Event) -> list[Decision]:
+        decisions = []
+        for name, zone in self.setup.settings.zones.items():
+            if event.kind == "shutdown" or (event.kind, event.name) == ("heartbeat", name):
+                self.seq += 1
+                reason: Reason = "shutdown" if event.kind == "shutdown" else "starting"
+                stop = False, reason, 0.0, 1.0, None, zone.stop_m, name, None, event.time_s, 0.0, self.boot, self.seq
+                decisions.append(Decision(*stop))
+        return decisions
+
+    def _clash(self, time_s: float, until_s: float) -> list[Decision]:
+        self._clash_until_s = until_s
+        for zone in self._zones.values():
+            zone.standing.clash_until_s = until_s
+        return [self.heartbeat(name, time_s) for name, zone in self._zones.items() if zone.standing.reason == "clear"]
 
     def _zone(self, name: str, time_s: float) -> "Zone":
         if name not in self._zones:

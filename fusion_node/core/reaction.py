@@ -2,14 +2,17 @@
 
 import heapq
 import itertools
+import math
+from collections.abc import Iterator
 
-import msgspec
+from msgspec.structs import replace
 
 from fusion_node.core.pipeline import Pipeline
 from fusion_node.settings import Setup
 
-SETTLE_READINGS, MAX_READINGS = 30, 200
+SETTLE_READINGS, MAX_READINGS = 15, 200
 PLACES = 4  # tried for the obstacle, and for the background
+ALIKE = 3  # of sensors that are alike, more only stop the robot sooner
 
 
 def worst_reaction_s(setup: Setup, zone: str, only_one_sees: bool = False) -> float:
@@ -17,37 +20,48 @@ def worst_reaction_s(setup: Setup, zone: str, only_one_sees: bool = False) -> fl
 
     With `only_one_sees`, the zone's other sensors go on seeing the background, as they would past a thin pole.
     """
-    names = list(setup.settings.sensors_of(zone))
-    stop_m, top_stop_m = setup.settings.zones[zone].stop_m, setup.top_stop_m(zone)
+    settings, kinds = setup.settings, dict[str, list[str]]()
+    for name in settings.sensors_of(zone):
+        kinds.setdefault(repr(setup.models[name]), []).append(name)
+    names = [name for alike in kinds.values() for name in alike[:ALIKE]]
+    stop_m, top_stop_m = settings.zones[zone].stop_m, setup.top_stop_m(zone)
     nearest_m = max(setup.span_m(name)[0] for name in names)
     farthest_m = min(setup.span_m(name)[1] for name in names)
-    steps = [(step + 0.5) / PLACES for step in range(PLACES)]
-    obstacles_m = [nearest_m + step * (stop_m - nearest_m) for step in steps]
-    backgrounds_m = [top_stop_m + step * (farthest_m - top_stop_m) for step in steps]
-    witnesses = [[name] for name in names] if only_one_sees else [names]
+    witnesses = [alike[:1] for alike in kinds.values()] if only_one_sees else [names]
 
-    pipeline = Pipeline(Setup(msgspec.structs.replace(setup.settings, detectors={}), setup.models))
-    fresh = pipeline.snapshot()
-    worst_s = 0.0
-    for seeing, obstacle_m, background_m in itertools.product(witnesses, obstacles_m, backgrounds_m):
+    sensors = {name: sensor for name, sensor in settings.sensors.items() if name in names or sensor.zone != zone}
+    pipeline = Pipeline(replace(setup, settings=replace(settings, sensors=sensors, detectors={})))
+    appears_s = SETTLE_READINGS * max(setup.models[name].period_s for name in names) + 1e-6  # just after a reading
+    fresh, worst_s = pipeline.snapshot(), 0.0
+    for background_m in _spread_m(top_stop_m, farthest_m):
         pipeline.restore(fresh)
-        worst_s = max(worst_s, _reaction_s(pipeline, names, seeing, obstacle_m, background_m))
+        for time_s, name in _schedule(setup, names, -math.inf, appears_s):
+            pipeline.update(name, time_s, background_m - sensors[name].offset_m)
+        settled = pipeline.snapshot()
+        for seeing, obstacle_m in itertools.product(witnesses, _spread_m(nearest_m, stop_m)):
+            pipeline.restore(settled)
+            worst_s = max(worst_s, _stop_s(pipeline, names, seeing, appears_s, obstacle_m, background_m) - appears_s)
     return worst_s
 
 
-def _reaction_s(
-    pipeline: Pipeline, names: list[str], seeing: list[str], obstacle_m: float, background_m: float
+def _stop_s(
+    pipeline: Pipeline, names: list[str], seeing: list[str], appears_s: float, obstacle_m: float, background_m: float
 ) -> float:
     setup = pipeline.setup
-    slowest_s = max(setup.models[name].period_s for name in names)
-    appears_s = SETTLE_READINGS * slowest_s + 1e-6  # just after a reading
-    schedules = [zip(itertools.count(0.0, setup.models[name].period_s), itertools.repeat(name)) for name in names]
-    for time_s, name in heapq.merge(*schedules):
+    end_s = appears_s + max(setup.models[name].lag_s + MAX_READINGS * setup.models[name].period_s for name in names)
+    for time_s, name in _schedule(setup, names, appears_s, end_s):
         model = setup.models[name]
         sees = name in seeing and time_s > appears_s + model.lag_s + model.refresh_s
         reading_m = (obstacle_m if sees else background_m) - setup.settings.sensors[name].offset_m
-        if not pipeline.update(name, time_s, reading_m).go and time_s > appears_s:
-            return time_s - appears_s
-        if time_s > appears_s + model.lag_s + MAX_READINGS * slowest_s:
-            break
-    return float("inf")
+        if not pipeline.update(name, time_s, reading_m).go:
+            return time_s
+    return math.inf
+
+
+def _spread_m(near_m: float, far_m: float) -> list[float]:
+    return [near_m + (step + 0.5) / PLACES * (far_m - near_m) for step in range(PLACES)]
+
+
+def _schedule(setup: Setup, names: list[str], after_s: float, until_s: float) -> Iterator[tuple[float, str]]:
+    each = [zip(itertools.count(0.0, setup.models[name].period_s), itertools.repeat(name)) for name in names]
+    return (row for row in itertools.takewhile(lambda row: row[0] <= until_s, heapq.merge(*each)) if row[0] > after_s)

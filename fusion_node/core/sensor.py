@@ -1,43 +1,165 @@
-"""One sensor of a zone, and how what it sees compares with what the others see."""
+"""One range sensor: its raw values decoded, checked by its monitors, and followed."""
 
-import math
+from copy import deepcopy
+from dataclasses import dataclass, field
+from math import inf, nan
 
-from fusion_node.core.health import Pulse
-from fusion_node.core.lookout import SOON, Lookout
+from fusion_node.core.course import Course
+from fusion_node.core.health import BLOCK, SensorHealth, Tally
+from fusion_node.core.hold.parameters import APART_M
+from fusion_node.core.hold.place import Place
+from fusion_node.core.hold.watch import Look, Watch
+from fusion_node.core.monitors import LONG_FAULT_S, Babble, Pulse, Repeats
 from fusion_node.core.profile import Profile
-from fusion_node.core.track import Track
+from fusion_node.core.tracking import Track
+from fusion_node.messages import Reason
+from fusion_node.settings.setup import READINGS_TO_REACT
 
-APART_M = 0.15  # sensors that differ by less see the same thing
+SUSPECT_S = 5.0  # one value for this long, while other things move, is worth a warning
+
+
+@dataclass(slots=True)
+class SensorState:
+    pulse: Pulse
+    babble: Babble
+    proven: bool  # it has followed something. Until then, no target may be a cut wire
+    repeats: Repeats = field(default_factory=Repeats)
+    tally: Tally = field(default_factory=Tally)
+    watch: Watch = field(default_factory=Watch)
+    backlog: Watch | None = None  # a copy that also takes late readings, which thus can only add a stop
+    backlog_s: float = -inf  # about when the last late reading was measured
+    echo_s: float = inf  # the last echo that agreed with others
+    moved_s: float = -inf
+    place: Place | None = None  # of a still object that the robot was driving up to
 
 
 class Sensor:
-    """`profile` is fixed; `pulse` and `lookout` hold all that changes."""
+    __slots__ = ("look", "others", "profile", "reading_m", "state")
 
-    __slots__ = ("index", "lookout", "others", "profile", "pulse")
+    def __init__(self, profile: Profile, course: Course | None) -> None:
+        self.profile = profile
+        self.state = SensorState(Pulse(profile.period_s), Babble.of(profile.most_ghosts), profile.starts_open)
+        self.others: list[Sensor] = []  # that look at the same spot
+        self.look = Look(profile, course, lambda: [other.sees_m for other in self.others])
+        self.reading_m = nan  # what the filter is to weigh; NaN if that is nothing new
 
-    def __init__(self, index: int, profile: Profile, start_open: bool) -> None:
-        self.index, self.profile = index, profile
-        self.pulse = Pulse(profile.likelihood.model.period_s)
-        self.lookout = Lookout(blind=not start_open)
-        self.others: list[Sensor] = []
+    def start(self, time_s: float) -> None:
+        state = self.state
+        state.echo_s, state.pulse.heard_s, state.pulse.deadline_s = time_s, time_s, time_s + self.profile.timeout_s
 
-    def sees_m(self) -> float:
-        """The distance of the object that it is following now, or NaN."""
-        lookout = self.lookout
-        return lookout.track.distance_m if lookout.track and lookout.misses < SOON and not lookout.blind else math.nan
+    def read(self, time_s: float, raw_m: float, late: bool = False) -> bool:
+        """Decode a raw value into `look`. False if it is invalid, as is a reading that no factory can give."""
+        profile, look, state = self.profile, self.look, self.state
+        likelihood, pulse = profile.likelihood, state.pulse
+        self.reading_m = reading_m = profile.decode(raw_m)
+        outcome = likelihood.outcome(reading_m)
+        valid = reading_m == reading_m and likelihood.possible[outcome]
+        if late:
+            time_s = state.backlog_s = min(time_s, max(state.backlog_s, pulse.heard_s) + pulse.period_s)
+        else:
+            if time_s > pulse.deadline_s + LONG_FAULT_S:
+                state.proven = profile.starts_open
+            pulse.hear(time_s, valid, profile.timeout_s)
+            state.tally.invalid += not valid
+        look.time_s, look.period_s, look.noise_m = time_s, pulse.period_s, profile.noise_m[outcome]
+        look.too_close = outcome == likelihood.too_close
+        look.distance_m = profile.min_m if look.too_close else reading_m - profile.bias_m[outcome]
+        return valid
 
-    def by_now_m(self, track: Track) -> float:
-        """Where a closing object is by now, though the sensor lags. A prompter sensor that follows it knows better.
+    def follow(self) -> Track | None:
+        """Match a fresh reading to a track, and show it to the monitors."""
+        profile, look, state = self.profile, self.look, self.state
+        tally, babble, time_s = state.tally, state.babble, look.time_s
+        was_following = not state.watch.tracker.misses
+        track = state.watch.follow(look)
+        if look.distance_m == inf:
+            tally.no_target += 1
+            tally.dropouts += was_following
+        elif look.too_close:
+            tally.too_close += 1
+        else:
+            tally.echoes += 1
+        if track is None and look.distance_m < inf:
+            tally.strays += 1
+            if look.distance_m >= profile.stop_m:  # closer ones stop the robot as they are
+                babble.stray(time_s)
+        elif babble.strays and (was_following or track is None):  # after a miss, a track takes almost anything
+            babble.other()
+        tally.block += 1
+        if tally.block >= BLOCK:
+            tally.judge_block(profile)
+
+        ahead_m = look.course.ahead_m if look.course else 0.0
+        if not state.repeats.is_new(time_s, self.reading_m, profile.refresh_s, ahead_m):
+            self.reading_m = nan
+        if track is not None:
+            state.echo_s = time_s
+            if track.closing_m_s:
+                state.moved_s = time_s
+            if not state.proven:
+                state.proven = babble.calm and not look.too_close
+        if babble.faulty or state.repeats.frozen:
+            state.proven = profile.starts_open
+        return track
+
+    def make_up_for_lag(self, track: Track) -> None:
+        """Move a closing object's reading to where it is by now. A prompter sensor that follows it knows better.
 
         A retreat gets no such credit, since a jump in the readings looks like one.
         """
-        ahead_m = max(track.distance_m - track.closing_m_s * self.profile.lag_s, self.profile.min_m)
+        profile, look = self.profile, self.look
+        if track.closing_m_s <= 0 or look.too_close:
+            return
+        now_m = max(track.distance_m - track.closing_m_s * profile.lag_s, profile.min_m)
         for other in self.others:
-            if other.profile.lag_s < self.profile.lag_s / 2 and ahead_m < other.sees_m() < track.distance_m + APART_M:
-                return min(other.sees_m(), track.distance_m)
-        return ahead_m
+            theirs = other.state.watch.tracker.lead
+            if theirs and other.profile.lag_s < profile.lag_s / 2 and look.time_s - theirs.time_s < profile.lag_s:
+                theirs_m = theirs.distance_m - max(theirs.closing_m_s, 0.0) * (look.time_s - theirs.time_s)
+                if now_m < theirs_m < track.distance_m + APART_M:
+                    now_m = min(theirs_m, track.distance_m)
+        self.reading_m = max(self.reading_m + now_m - look.distance_m, profile.min_m)
+        look.distance_m = now_m
 
-    def contradicted(self, stop_m: float) -> bool:
-        """Whether another sensor is following something well beyond this one's close echoes."""
-        beyond_m = max(stop_m, self.lookout.close_m + APART_M)
-        return any(other.sees_m() > beyond_m for other in self.others)
+    def judge_backlog(self, late: bool) -> None:
+        """Show the reading to the copy of the watch that a stall has left."""
+        state = self.state
+        backlog = state.backlog = state.backlog or deepcopy(state.watch)
+        backlog.judge(self.look, backlog.follow(self.look), late)
+        if not late and backlog.idle:
+            state.backlog = None
+
+    @property
+    def watches(self) -> list[Watch]:
+        state = self.state
+        return [state.watch, state.backlog] if state.backlog else [state.watch]
+
+    @property
+    def sees_m(self) -> float:
+        """The distance of the object that it is following now, or NaN."""
+        watch = self.state.watch
+        in_doubt = watch.hold.blind or (watch.tracker.misses and not watch.evidence.gap)
+        return nan if in_doubt else watch.tracker.sees_m
+
+    @property
+    def reaction_s(self) -> float:
+        """The time from a sudden obstacle to STOP."""
+        profile = self.profile
+        return READINGS_TO_REACT * max(profile.period_s, self.state.pulse.period_s) + profile.refresh_s + profile.lag_s
+
+    def fault(self, time_s: float) -> Reason | None:
+        """Why the sensor cannot be believed now, if it cannot."""
+        state = self.state
+        cause = state.pulse.cause(time_s, self.profile.timeout_s)
+        if state.proven and not (state.babble.faulty or state.repeats.frozen):
+            return cause
+        if cause == "stale" or not (state.babble.faulty or state.repeats.frozen):
+            return cause or "blind"
+        return "sensor_fault"
+
+    def health(self, time_s: float, fit: dict[str, float], robot_moved_s: float) -> SensorHealth:
+        pulse, repeats = self.state.pulse, self.state.repeats
+        alive = time_s < pulse.heard_s + self.profile.timeout_s
+        moved_s = max([robot_moved_s, *(other.state.moved_s for other in self.others)])
+        suspect = alive and abs(repeats.value_m) < inf and moved_s - repeats.changed_s > SUSPECT_S
+        rate_hz = 1 / pulse.period_s if alive and pulse.gaps and pulse.period_s else 0.0
+        return self.state.tally.report(rate_hz, fit, suspect or repeats.frozen)

@@ -76,6 +76,7 @@ class Model(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     blind_reads_m: Metres = (
         0.0  # the farthest that an object nearer than min_m can read; 0 if it never reads as an echo
     )
+    reports_faults: bool = False  # a cut wire or a failure never reads as no target
     no_target_m: tuple[float, ...] = ()  # values that are codes, not distances
     invalid_m: tuple[float, ...] = ()
     factories: Annotated[dict[str, Factory], msgspec.Meta(min_length=1, max_length=256)]

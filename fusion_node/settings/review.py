@@ -6,13 +6,15 @@ from collections.abc import Iterator
 from fusion_node.settings.setup import Setup
 
 SHOWN_MAPPINGS = 16
-BLIND_ZONE_MARGIN_M = 0.1
+DEAD_ZONE_MARGIN_M = 0.1
 
 
 def describe(setup: Setup, zone: str) -> Iterator[str]:
     settings, table = setup.settings, setup.settings.zones[zone]
     at_speed = f", {setup.top_stop_m(zone):.2f} m at {settings.speed.max_m_s:g} m/s" if settings.speed else ""
     yield f"zone {zone}: stops at {table.stop_m:g} m{at_speed}"
+    if settings.speed and setup.counts_either_way:
+        yield "  no zone has a heading_deg, so this one counts the robot's speed either way, forwards or backwards"
     for name in settings.sensors_of(zone):
         model, (min_m, max_m) = setup.models[name], setup.span_m(name)
         yield (
@@ -22,7 +24,7 @@ def describe(setup: Setup, zone: str) -> Iterator[str]:
     for name, detector in settings.detectors.items():
         if detector.zone == zone:
             yield f"  detector {name}: stale after {detector.timeout_s:g} s"
-    lots, count = setup.lots(zone), setup.mapping_count(zone)
+    lots, count = setup.lots(settings.sensors_of(zone)), setup.mapping_count(zone)
     yield f"  {count} mapping{'s' if count > 1 else ''}:"
     mappings = itertools.product(*(setup.models[lot[0]].factories for lot in lots))
     for mapping in itertools.islice(mappings, SHOWN_MAPPINGS):
@@ -35,9 +37,9 @@ def warnings(setup: Setup) -> Iterator[str]:
     for name, sensor in setup.settings.sensors.items():
         stop_m, model, (min_m, _) = setup.settings.zones[sensor.zone].stop_m, setup.models[name], setup.span_m(name)
         misreads = model.blind_reads_m + sensor.offset_m > stop_m
-        if stop_m < (2 * min_m if misreads else min_m) + BLIND_ZONE_MARGIN_M:
+        if stop_m < (2 * min_m if misreads else min_m) + DEAD_ZONE_MARGIN_M:
             yield (
-                f"zones.{sensor.zone}.stop_m ({stop_m:g} m) is near the blind zone of {name!r} (under {min_m:g} m), "
+                f"zones.{sensor.zone}.stop_m ({stop_m:g} m) is near the dead zone of {name!r} (under {min_m:g} m), "
                 f"where an object can read as {'farther away' if misreads else 'open space'}; "
                 "raise stop_m, recess the sensor or add another"
             )

@@ -1,6 +1,7 @@
 """Settings with every model read in: all that a pipeline needs, and all that a recording must keep."""
 
 import math
+from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
@@ -34,15 +35,23 @@ class Setup(msgspec.Struct, frozen=True):
         model, offset_m = self.models[sensor], self.settings.sensors[sensor].offset_m
         return model.min_m + offset_m, model.max_m + offset_m
 
-    def lots(self, zone: str) -> list[list[str]]:
-        """The zone's sensors, grouped by the unknown factory that they share."""
+    def starts_open(self, name: str) -> bool:
+        """Whether no target counts as open space before the sensor has followed anything."""
+        sensor, model = self.settings.sensors[name], self.models[name]
+        if sensor.start_open is not None:
+            return sensor.start_open
+        return model.reports_faults and 0 not in (*sensor.no_target, *model.no_target_m)
+
+    def lots(self, names: Iterable[str]) -> list[list[str]]:
+        """Sensors grouped by the unknown factory that they share."""
         lots: dict[tuple[str, str], list[str]] = {}
-        for name, sensor in self.settings.sensors_of(zone).items():
-            lots.setdefault(("lot", sensor.lot) if sensor.lot else ("sensor", name), []).append(name)
+        for name in names:
+            lot = self.settings.sensors[name].lot
+            lots.setdefault(("lot", lot) if lot else ("sensor", name), []).append(name)
         return list(lots.values())
 
     def mapping_count(self, zone: str) -> int:
-        return math.prod(len(self.models[lot[0]].factories) for lot in self.lots(zone))
+        return math.prod(len(self.models[lot[0]].factories) for lot in self.lots(self.settings.sensors_of(zone)))
 
     def reaction_s(self, zone: str) -> float:
         """The time from a sudden obstacle to STOP, if only the zone's slowest sensor sees it."""
@@ -52,6 +61,12 @@ class Setup(msgspec.Struct, frozen=True):
     def share_of_speed(self, zone: str) -> float:
         """How much of the robot's forward speed points into the zone."""
         return round(math.cos(math.radians(self.settings.zones[zone].heading_deg or 0.0)), 9)
+
+    @property
+    def counts_either_way(self) -> bool:
+        """Several zones cannot all look ahead, so with no headings each must allow for either direction of travel."""
+        zones = self.settings.zones.values()
+        return len(zones) > 1 and not self.settings.robot and all(zone.heading_deg is None for zone in zones)
 
     def top_stop_m(self, zone: str) -> float:
         """The stop distance at top speed."""
@@ -124,7 +139,7 @@ def _check_zone(setup: Setup, zone: str) -> None:
                 f"speed.max_m_s: at top speed zone {zone!r} must stop at {top_stop_m:.2f} m, "
                 f"but sensor {name!r} sees only to {max_m:g} m"
             )
-    for first, *others in setup.lots(zone):
+    for first, *others in setup.lots(setup.settings.sensors_of(zone)):
         for other in others:
             if setup.models[other].factories.keys() != setup.models[first].factories.keys():
                 raise InputError(f"sensors.{other}.lot: shared with {first!r}, whose model has other factories")

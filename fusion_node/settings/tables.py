@@ -44,6 +44,11 @@ class Speed(msgspec.Struct, frozen=True, kw_only=True):
         """How far the robot travels from an obstacle's appearance to a halt."""
         return speed_m_s * (reaction_s + self.delay_s) + speed_m_s**2 / (2 * self.brake_m_s2)
 
+    def safe_m_s(self, room_m: float, reaction_s: float) -> float:
+        """The speed from which that takes `room_m`."""
+        lead_s = reaction_s + self.delay_s
+        return self.brake_m_s2 * (math.sqrt(lead_s**2 + 2 * max(room_m, 0.0) / self.brake_m_s2) - lead_s)
+
 
 class Zone(msgspec.Struct, frozen=True, kw_only=True):
     stop_m: Annotated[float, Meta(gt=0, le=1000)]
@@ -87,7 +92,7 @@ class Sensor(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     max_m: Metres | None = None
     lag_s: Seconds | None = None
     timeout_s: Positive | None = None
-    start_open: bool = False
+    start_open: bool | None = None  # left out: only if a cut wire cannot read as no target
     max_no_echo_s: Positive | None = None
 
     def __post_init__(self) -> None:

@@ -3,15 +3,9 @@
 import numpy as np
 import pytest
 
-from tests.core.drive import COMBINATIONS, NO_TARGET, Drive, changes, pipeline
-from tests.core.test_pipeline import SPEED, model
+from tests.core.drive import NO_TARGET, SPEED, Drive, changes, model, pipeline
 
 RATES_HZ = [10, 20, 200]
-
-
-@pytest.fixture(params=COMBINATIONS)
-def combination(request):
-    return request.param
 
 
 def pair(combination, *stretches):
@@ -25,7 +19,7 @@ def pair(combination, *stretches):
     return played
 
 
-def test_a_jump_inside_the_blind_zone_is_no_retreat(combination):
+def test_a_jump_inside_the_dead_zone_is_no_retreat(combination):
     misreads = model({"blind_too_close": 0.1, "blind_no_target": 0.0}, blind_reads_m=1.0)
     drive = Drive(pipeline(combination, model=misreads, min_m=0.3), rate_hz=10).going(1.2)
     drive.ramp(1.2, 0.3, 0.5)
@@ -68,14 +62,11 @@ def test_an_object_that_steps_aside_on_its_way_in_is_forgotten(combination):
 
 
 @pytest.mark.parametrize("rate_hz", RATES_HZ)
-@pytest.mark.parametrize("echoes_m", [(1.0, 3.0), (1.0, 2.0, 3.0)])
-def test_far_echoes_that_disagree_are_no_leaving_and_a_reset_ends_that(combination, rate_hz, echoes_m):
+def test_far_echoes_that_disagree_are_no_leaving(combination, rate_hz):
     drive = Drive(pipeline(combination), rate_hz).going()
-    drive.steady(1, 0.4)
-    decisions = drive.each(1.0, 1.0, 1.0) + drive.steady(4, *reversed(echoes_m))
-    assert (changes(decisions), decisions[-1].reason) == ([False], "blind")
-    drive.reset()
-    assert drive.steady(0.5, *echoes_m)[-1].go
+    drive.ramp(2.0, 0.4, 0.5)
+    decisions = drive.each(1.0, 1.0, 1.0) + drive.steady(1.5, 3.0, 2.0, 1.0)
+    assert changes(decisions) == [False]
 
 
 @pytest.mark.parametrize("rate_hz", RATES_HZ)

@@ -10,14 +10,9 @@ import pytest
 from fusion_node import InputError
 from fusion_node.core.events import Event
 from fusion_node.core.explain import explain
+from fusion_node.loop import Loop
 from fusion_node.settings import Factory, Model, load_model
-from tests.core.drive import COMBINATIONS, INVALID, NO_TARGET, TOO_CLOSE, Drive, changes, pipeline
-
-SPEED = {"speed": {"max_m_s": 1.0, "brake_m_s2": 1.0, "delay_s": 0.1}}
-
-
-def model(factory=None, **fields):
-    return Model(format=1, min_m=0.1, max_m=4.0, factories={"only": Factory(**(factory or {}))}, **fields)
+from tests.core.drive import COMBINATIONS, INVALID, NO_TARGET, SPEED, TOO_CLOSE, Drive, changes, model, pipeline
 
 
 def random_events(seed, count=3000):
@@ -36,7 +31,7 @@ def random_events(seed, count=3000):
 @pytest.mark.parametrize("combination", COMBINATIONS)
 @pytest.mark.parametrize("seed", range(4))
 def test_any_events_give_sound_strict_json(combination, seed):
-    decisions = list(pipeline(combination, "ab", tables=SPEED).play(random_events(seed)))
+    decisions = list(Loop(pipeline(combination, "ab", tables=SPEED)).play(random_events(seed)))
     assert {True, False} == {decision.go for decision in decisions}
     assert [decision.seq for decision in decisions] == list(range(1, len(decisions) + 1))
     for decision in decisions:
@@ -48,13 +43,13 @@ def test_any_events_give_sound_strict_json(combination, seed):
 @pytest.mark.parametrize("combination", COMBINATIONS)
 def test_a_snapshot_carries_on_exactly(combination):
     events = list(random_events(7))
-    whole = list(pipeline(combination, "ab", tables=SPEED).play(events))
+    whole = list(Loop(pipeline(combination, "ab", tables=SPEED)).play(events))
     pieces, state = [], None
     for start in range(0, len(events), 431):
         node = pipeline(combination, "ab", tables=SPEED)
         if state:
             node.restore(state)
-        pieces += node.play(events[start : start + 431])
+        pieces += Loop(node).play(events[start : start + 431])
         state = node.snapshot()
     assert pieces == whole
 
@@ -103,7 +98,7 @@ def test_reset_clears_nothing_but_blind():
     drive = Drive(pipeline()).going()
     drive.steady(1, 0.3)
     assert drive.reset().reason == "blocked"
-    assert changes(drive.steady(5, NO_TARGET)) == [False]
+    assert changes(drive.steady(1.5, NO_TARGET)) == [False]
     assert drive.pipeline.reset("front", 99.0).reason == "stale"
 
 
@@ -161,7 +156,7 @@ def test_common_too_close_ghosts_do_not_stop_in_threes():
     assert not drive.steady(0.5, TOO_CLOSE)[-1].go
 
 
-def test_echoes_that_the_blind_zone_explains_are_not_a_leaving():
+def test_echoes_that_the_dead_zone_explains_are_not_a_leaving():
     misreads = model({"blind_too_close": 0.1, "blind_no_target": 0.0}, blind_reads_m=1.0)
     drive = Drive(pipeline(model=misreads, min_m=0.3)).going(1.2)
     drive.ramp(1.2, 0.3, 0.5)
@@ -202,7 +197,7 @@ def test_repeats_count_once_for_the_filter_but_always_for_guards():
 def test_lag_is_made_up_for():
     drive = Drive(pipeline(lag_s=0.4)).going()
     approach = [(reading_m - 0.4 * 0.5, decision) for reading_m, decision in drive.ramp(2.0, 0.4, 0.5)]
-    assert all(decision.go == (truth_m > 0.5) for truth_m, decision in approach if not 0.5 < truth_m < 0.65)
+    assert all(decision.go == (truth_m > 0.5) for truth_m, decision in approach if not 0.5 <= truth_m < 0.65)
 
 
 def test_speed_sets_the_stop_distance_and_a_stale_speed_is_the_top_speed():
@@ -224,11 +219,11 @@ def test_driving_at_the_safe_speed_slows_smoothly_and_keeps_the_gap():
         decisions.append(node.update("a", step / 20, truth_m))
         speed_m_s = decisions[-1].safe_m_s
         truth_m -= speed_m_s / 20
-    assert changes(decisions) == [False, True]
+    assert changes(decisions) == [False, True, False]
     speeds = [decision.safe_m_s for decision in decisions[5:]]
     assert speeds == sorted(speeds, reverse=True)
     assert (speeds[0], speeds[-1]) == (1.0, pytest.approx(0, abs=0.01))
-    assert 0.5 < truth_m < 0.6
+    assert 0.5 <= truth_m < 0.6
 
 
 def test_health_reports_fit_and_says_when_no_factory_fits():
@@ -259,4 +254,4 @@ def test_a_repeating_sensor_is_suspect_only_while_others_see_movement(scene_move
 def test_a_blind_stop_names_the_ways_out():
     drive = Drive(pipeline())
     line = explain(drive.steady(1, NO_TARGET)[-1], drive.pipeline.setup)
-    assert all(way in line for way in ("blind", "echoes", "fusion-node reset CONFIG front", "release_s"))
+    assert all(way in line for way in ("blind", "echoes", "fusion-node reset CONFIG front", "backing"))

@@ -4,25 +4,7 @@ import math
 
 import pytest
 
-from tests.core.drive import COMBINATIONS, INVALID, NO_TARGET, TOO_CLOSE, Drive, changes, pipeline
-
-STREAMS = [(20, 0.0, 0.0), (10, 0.0, 0.0), (200, 0.0, 0.0)]  # rate, jitter, noise
-STREAMS += [(10, 0.2, 0.008), (20, 0.3, 0.01), (50, 0.4, 0.015), (200, 0.4, 0.01)]
-
-
-@pytest.fixture(params=COMBINATIONS)
-def combination(request):
-    return request.param
-
-
-@pytest.fixture(params=STREAMS, ids=lambda stream: "{}Hz-jitter{}-noise{}".format(*stream))
-def make(request, combination):
-    return lambda **settings: Drive(pipeline(combination, **settings), *request.param)
-
-
-@pytest.fixture
-def drive(make):
-    return make()
+from tests.core.drive import INVALID, NO_TARGET, TOO_CLOSE, Drive, changes, pipeline
 
 
 @pytest.fixture(
@@ -102,11 +84,9 @@ def test_an_object_seen_every_other_reading_holds_one_stop(drive, before_m, othe
 
 
 @pytest.mark.parametrize("way_out", ["leaves", "reset"])
-@pytest.mark.parametrize("way_in", ["soft", "blind zone", "lost on the way"])
+@pytest.mark.parametrize("way_in", ["dead zone", "lost on the way"])
 def test_a_vanished_object_is_blind_until_it_leaves_or_is_reset(drive, way_in, way_out):
-    if way_in == "soft":
-        drive.going().steady(1, 0.4)
-    elif way_in == "blind zone":
+    if way_in == "dead zone":
         drive.going(1.0).ramp(1.0, 0.1, 0.5)
     else:
         drive.going().ramp(2.0, 0.74, 0.5)
@@ -120,7 +100,7 @@ def test_a_vanished_object_is_blind_until_it_leaves_or_is_reset(drive, way_in, w
 
 
 def test_ghosts_do_not_end_blindness(drive):
-    drive.going().steady(1, 0.4)
+    drive.going().ramp(2.0, 0.4, 0.5)
     assert changes(drive.steady(30, 2.0, *[NO_TARGET] * 5, 2.0, 2.0, *[NO_TARGET] * 12)) == [False]
 
 
@@ -224,7 +204,7 @@ def test_slow_sensors_keep_every_stop(combination, rate_hz):
         assert changes(drive.each(*[2.0] * 20)) == [False, True]
         return drive
 
-    assert changes(drive().each(*[0.3] * 10, *[NO_TARGET] * 100)[2:]) == [False]
+    assert changes(drive().each(*[0.3] * 10, *[NO_TARGET] * (2 * rate_hz))[2:]) == [False]
     assert changes(drive().each(*[TOO_CLOSE] * 10)[2:]) == [False]
     assert changes(drive().each(*[0.3, 2.0] * 30)[4:]) == [False]
     assert not any(d.go for truth_m, d in drive().ramp(2.0, 0.2, 0.025 * rate_hz) if truth_m < 0.5)

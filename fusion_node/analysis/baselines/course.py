@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fusion_node.analysis.baselines.averaged import figure_at
+from fusion_node.core.reading import decode_all
 from fusion_node.logs.scores import TruthTotals, bands_of
-from fusion_node.logs.spans import in_zone_m
 from fusion_node.settings import Setup
 
 Floats = NDArray[np.float64]
@@ -59,7 +59,7 @@ class Course:
         )
         self.noise_m[index] = max(float(noise_m), MIN_NOISE_M)
         own = self.sensor == index
-        self.distance_m[own] = in_zone_m(setup, name, self.distance_m[own]) - bias_m
+        self.distance_m[own] = decode_all(model, self.distance_m[own], offset_m) - bias_m
 
     def _add_timeouts(self) -> None:
         """Find, for every row, the longest that any sensor has gone without a valid reading."""

@@ -16,7 +16,7 @@ from fusion_node.analysis.report.series import Floats, Series
 from fusion_node.core.detectors import Detectors
 from fusion_node.core.events import Event, Observation
 from fusion_node.core.explain import explain
-from fusion_node.logs.spans import in_zone_m
+from fusion_node.core.reading import decode_all
 from fusion_node.messages import REASONS, Decision
 from fusion_node.settings import Setup
 from fusion_node.support import page
@@ -204,4 +204,4 @@ class Report:
 
 
 def _as_the_zone_takes_them(setup: Setup, sensor: str, rows: Floats) -> None:
-    rows[:, 1] = in_zone_m(setup, sensor, rows[:, 1])
+    rows[:, 1] = decode_all(setup.models[sensor], rows[:, 1], setup.settings.sensors[sensor].offset_m)

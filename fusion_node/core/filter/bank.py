@@ -18,6 +18,7 @@ WINDOW = 12  # per-toss looks back over this many readings of every sensor
 SLOTS_ALONE, SLOTS_SHARED = 48, 384  # and over at most this many in all
 GHOST_FLOOR = 0.005
 OPEN_AT_START = 0.5
+DOUBT_OF_OPEN = 0.001
 
 
 class Motion(NamedTuple):
@@ -102,9 +103,13 @@ class Filter:
         self.clear_to(0.1)
         self.forget()
 
-    def forget(self) -> None:
-        """Go back to knowing nothing about the scene."""
-        self.belief[:] = self._starts[0] = self.prior
+    def forget(self, surely_open: bool = False) -> None:
+        """Go back to knowing nothing about the scene, or to what a long run of no target shows."""
+        self.belief[:] = self.prior
+        if surely_open:
+            self.belief *= DOUBT_OF_OPEN
+            self.belief[:, -1] += 1 - DOUBT_OF_OPEN
+        self._starts[0] = self.belief
         self._memories = [Memory(sensor.no_target) for sensor in self.sensors]
         self._taken = 0
         self._windows: list[deque[int]] = [deque([0], WINDOW) for _ in self.sensors]

@@ -6,7 +6,9 @@ Memory of bursts depends only on past readings and the present hypothesis, which
 
 import math
 from bisect import bisect_right
+from functools import lru_cache
 
+import msgspec
 import numpy as np
 
 from fusion_node.core.filter.cells import Floats, centres_m
@@ -22,7 +24,7 @@ class Likelihood:
     """`model`'s readings, with `offset_m` added, over the cells that `edges_m` bound."""
 
     def __init__(self, model: Model, edges_m: Floats, offset_m: float = 0.0) -> None:
-        self.model = model
+        self.model, self.edges_m = model, edges_m
         self.min_m, self.max_m = model.min_m + offset_m, model.max_m + offset_m
         self._truth_m = centres_m(edges_m) - offset_m  # as the sensor measures it
         self._unseen = np.append(self._truth_m > model.max_m, True)
@@ -120,3 +122,13 @@ class Likelihood:
         start_m = self._bins_m[0]
         below = np.minimum((self._bins_m[:, None] - start_m) / (ends_m - start_m), 1.0)
         return np.vstack([np.diff(below, axis=0), np.zeros((2, len(ends_m)))])
+
+
+def likelihood_of(model: Model, edges_m: Floats, offset_m: float) -> Likelihood:
+    """The same, shared by like sensors: the tables never change, and take most of the start-up to build."""
+    return _shared(msgspec.msgpack.encode(model), edges_m.tobytes(), offset_m)
+
+
+@lru_cache(maxsize=16)
+def _shared(model: bytes, edges_m: bytes, offset_m: float) -> Likelihood:
+    return Likelihood(msgspec.msgpack.decode(model, type=Model), np.frombuffer(edges_m), offset_m)

@@ -1,0 +1,42 @@
+"""The robot's motion as one zone sees it: how fast it closes in, how far it has come, and how soon it can halt."""
+
+import math
+
+from fusion_node.core.odometry import Odometer
+from fusion_node.settings import Setup
+
+AHEAD = math.cos(math.radians(20))  # further off the direction of travel, a wall alongside gives a steady reading
+
+
+class Course:
+    """`advance` works everything out afresh from the odometer, so this holds no state of its own."""
+
+    def __init__(self, setup: Setup, zone: str, odometer: Odometer) -> None:
+        assert setup.settings.speed
+        self.speed, self.odometer = setup.settings.speed, odometer
+        self._share, self._either_way = setup.share_of_speed(zone), setup.counts_either_way
+        self.known = False  # whether the odometry is fresh
+        self.closing_m_s = 0.0  # what is not known counts as the top speed
+        self.own_m_s = self.travel_m = 0.0  # into the zone, as far as odometry shows it
+        self.ahead_m = self.heading_rad = 0.0  # the distance driven, if the zone looks along it
+
+    def advance(self, time_s: float) -> None:
+        odometer, share = self.odometer, self._share
+        pose, self.known = odometer.at(time_s), time_s < odometer.expires_s
+        self.heading_rad, self.ahead_m = pose.heading_rad, pose.travel_m if abs(share) > AHEAD else 0.0
+        if not self.known:
+            self.closing_m_s, self.own_m_s = self.speed.max_m_s * abs(share), 0.0
+        elif self._either_way:
+            self.closing_m_s, self.own_m_s = abs(odometer.speed_m_s), 0.0
+        else:
+            self.closing_m_s = self.own_m_s = share * odometer.speed_m_s
+        self.travel_m = 0.0 if self._either_way else share * pose.travel_m
+
+    def braking_m(self, reaction_s: float) -> float:
+        return self.speed.stopping_m(self.closing_m_s, reaction_s) if self.closing_m_s > 0 else 0.0
+
+    def safe_m_s(self, room_m: float, reaction_s: float) -> float:
+        """The highest speed of the robot at which it can still halt within `room_m` of this zone."""
+        if not self._share:
+            return self.speed.max_m_s
+        return min(self.speed.max_m_s, self.speed.safe_m_s(room_m, reaction_s) / abs(self._share))
