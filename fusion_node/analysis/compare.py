@@ -17,6 +17,7 @@ from fusion_node.core.events import Event
 from fusion_node.core.pipeline import Pipeline
 from fusion_node.logs.scores import Scores, score
 from fusion_node.logs.summary import counted
+from fusion_node.loop import Loop
 from fusion_node.messages import Decision
 from fusion_node.settings import Setup
 from fusion_node.support.errors import InputError
@@ -75,7 +76,7 @@ class Comparison:
             if self._count > MAX_READINGS:
                 raise InputError(f"a comparison takes up to {MAX_READINGS:,} readings; give it a part of the log")
         self._follow(OURS, decisions)
-        self._follow(AVERAGED, self._averaged.play([event]))
+        self._follow(AVERAGED, Loop(self._averaged).take(event))
 
     def truth(self, zone: str, time_s: float, distance_m: float) -> None:
         self._zones[zone].truths.extend((time_s, distance_m))

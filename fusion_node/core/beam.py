@@ -1,12 +1,13 @@
 """A beam: one sensor, or several that look at the same spot, with the interval filter that their readings drive."""
 
 from dataclasses import dataclass
-from math import ceil, floor, inf, nan
+from math import inf
 
 from fusion_node.core.filter.bank import Filter, FilterState
 from fusion_node.core.filter.cells import cell_edges_m, centres_m
 from fusion_node.core.filter.kernels import NOTHING
 from fusion_node.core.filter.likelihood import likelihood_of
+from fusion_node.core.look import Look
 from fusion_node.settings import Setup
 
 WARY_RISK = 0.01  # a chance of something close that does not stop the robot, but slows it
@@ -33,8 +34,8 @@ class Beam:
         self.stop_risk, self.go_risk = zone.stop_risk, zone.go_risk or zone.stop_risk / 4
         nearest_m, farthest_m = zip(*map(setup.span_m, names), strict=True)
         edges_m = cell_edges_m(stop_m, top_stop_m, min(nearest_m), max(farthest_m))
-        self._centres_m: list[float] = centres_m(edges_m).tolist()
-        self._widths_m: list[float] = (edges_m[1:] - edges_m[:-1]).tolist()
+        widths_m = edges_m[1:] - edges_m[:-1]
+        self._cells_m = [*zip(centres_m(edges_m).tolist(), widths_m.tolist(), strict=True), (inf, 0.0)]
         self._forget_s = max(map(setup.timeout_s, names))
         self.likelihoods = [likelihood_of(setup.models[n], edges_m, settings.sensors[n].offset_m) for n in names]
         self.filter = Filter(
@@ -47,47 +48,45 @@ class Beam:
         )
         self.estimate = Estimate()
 
-    def weigh(
-        self,
-        index: int,
-        time_s: float,
-        reading_m: float,
-        own_m_s: float,
-        stop_m: float,
-        at_m: float,
-        noise_m: float,
-    ) -> None:
-        """Take a reading of one of its sensors, or NaN for nothing new. `at_m` is where that reading puts an object."""
-        estimate = self.estimate
-        step_s, estimate.weighed_s = time_s - estimate.weighed_s, time_s
+    def weigh(self, index: int, look: Look) -> None:
+        """Take a reading of one of its sensors."""
+        estimate, course = self.estimate, look.course
+        step_s, estimate.weighed_s = look.time_s - estimate.weighed_s, look.time_s
         if not 0.0 <= step_s <= self._forget_s:
             self.filter.forget()
             step_s = 0.0
-        outcome = self.likelihoods[index].outcome(reading_m) if reading_m == reading_m else NOTHING
-        lower, upper, cell = self.filter.update(index, outcome, step_s, own_m_s * step_s, stop_m)
-        estimate.p_lower, estimate.p_upper = floor(lower * 1e6) / 1e6, ceil(upper * 1e6) / 1e6
-        if cell == len(self._centres_m):
+        outcome, likelihood = look.outcome, self.likelihoods[index]
+        if likelihood is not look.profile.likelihood and outcome != NOTHING:
+            outcome = likelihood.outcome(look.reading_m)
+        lower, upper, cell = self.filter.update(
+            index, outcome, step_s, course.closing_m_s * step_s if course else 0.0, look.stop_m
+        )
+        estimate.p_lower, estimate.p_upper = lower * 1e6 // 1.0 / 1e6, 0.0 - upper * -1e6 // 1.0 / 1e6  # outwards
+        centre_m, width_m = self._cells_m[cell]
+        reach_m = width_m + 2.0 * look.noise_m
+        if centre_m == inf:
             estimate.distance_m = None
-            return
-        centre_m, reach_m = self._centres_m[cell], self._widths_m[cell] + 2.0 * noise_m
-        if -reach_m < at_m - centre_m < reach_m:  # the reading is finer than its cell
-            estimate.distance_m = floor(at_m * 1e4 + 0.5) / 1e4
+        elif -reach_m < look.distance_m - centre_m < reach_m:  # the reading is finer than its cell
+            estimate.distance_m = (look.distance_m * 1e4 + 0.5) // 1.0 / 1e4
         elif estimate.distance_m is None or abs(estimate.distance_m - centre_m) > reach_m:
             estimate.distance_m = round(centre_m, 4)
-
-    def look_ahead(self, stop_m: float) -> None:
-        """Find how far the way is clear."""
-        estimate = self.estimate
-        estimate.sure_m, estimate.wary_m = self.filter.clear_to(self.stop_risk / 2), self.filter.clear_to(WARY_RISK)
-        if estimate.p_upper > WARY_RISK and estimate.wary_m > stop_m:  # per-toss doubts more than any one mapping
-            estimate.wary_m = min(estimate.wary_m, self.filter.clear_to(WARY_RISK / 10))
+        if course:
+            self._look_ahead(look.stop_m)
 
     def overrule(self, stop_m: float, surely_open: bool) -> None:
         """Make the filter forget an object that a hold has let go of."""
-        if self.estimate.p_upper >= self.go_risk:
+        estimate = self.estimate
+        if estimate.p_upper >= self.go_risk:
             self.filter.forget(surely_open)
-            self.weigh(0, self.estimate.weighed_s, nan, 0.0, stop_m, inf, 0.0)
-            self.look_ahead(stop_m)
+            lower, upper, _ = self.filter.update(0, NOTHING, 0.0, 0.0, stop_m)
+            estimate.p_lower, estimate.p_upper, estimate.distance_m = round(lower, 6), round(upper, 6), None
+            self._look_ahead(stop_m)
+
+    def _look_ahead(self, stop_m: float) -> None:
+        estimate = self.estimate
+        estimate.sure_m, estimate.wary_m = self.filter.clear_to(self.stop_risk / 2), self.filter.clear_to(WARY_RISK)
+        if estimate.p_upper > WARY_RISK and estimate.wary_m > stop_m:  # per-toss doubts more than any one mapping
+            estimate.wary_m = self.filter.clear_to(WARY_RISK / 10)
 
     @property
     def state(self) -> BeamState:

@@ -14,7 +14,7 @@ from fusion_node.core.odometry import Odometer
 from fusion_node.core.profile import Profile
 from fusion_node.core.sensor import Sensor
 from fusion_node.core.tracking import SOON, Track
-from fusion_node.core.zone import LEAST_GO_M_S, Cause, Zone
+from fusion_node.core.zone import LEAST_GO_M_S, Zone
 from fusion_node.messages import Decision, Reason
 from fusion_node.settings import Setup
 
@@ -30,7 +30,7 @@ class LineZone(Zone):
         profiles = [Profile(setup, each, beams[at].likelihoods[0], stop_m) for at, each in enumerate(names)]
         super().__init__(setup, name, [Sensor(profile, self.course) for profile in profiles], beams)
         for sensor in self.sensors:
-            sensor.others = [other for other in self.sensors if other is not sensor]
+            sensor.others += [other for other in self.sensors if other is not sensor]
         # A robot that drives at the safe speed should not be stopped by noise.
         wobbles_m = [2 * profile.noise_m[profile.likelihood.outcome(top_m)] for profile in profiles]
         self._keep_m = [stop_m + wobble_m for wobble_m in (*wobbles_m, min(wobbles_m))][: len(beams)]
@@ -50,7 +50,9 @@ class LineZone(Zone):
         if track is not None and sensor.profile.lag_s:
             sensor.make_up_for_lag(track)
         self.standing.stop_m = sensor.look.stop_m = self._stop_in_force_m()
-        self._weigh(index, sensor)
+        self.beams[index].weigh(0, sensor.look)
+        if sensor.others:
+            self.beams[-1].weigh(index, sensor.look)
         self._judge(index, sensor, track)
         if self.course:
             self._remember(sensor, track, self.course)
@@ -75,20 +77,11 @@ class LineZone(Zone):
             tracker = sensor.state.watch.tracker
             track = tracker.lead
             if track is not None and track.closing_m_s > own_m_s and tracker.misses < SOON:
-                lead_m = max(lead_m, (track.closing_m_s - own_m_s) * max(sensor.state.pulse.period_s, MIN_LEAD_S))
+                period_s = sensor.state.pulse.period_s
+                ahead_m = (track.closing_m_s - own_m_s) * (period_s if period_s > MIN_LEAD_S else MIN_LEAD_S)
+                if ahead_m > lead_m:
+                    lead_m = ahead_m
         return ceil((self.stop_m + lead_m + braking_m) * 1e4) / 1e4 if lead_m or braking_m else self.stop_m
-
-    def _weigh(self, index: int, sensor: Sensor) -> None:
-        look, course, own = sensor.look, self.course, self.beams[index]
-        closing_m_s = course.closing_m_s if course else 0.0
-        own.weigh(0, look.time_s, sensor.reading_m, closing_m_s, look.stop_m, look.distance_m, look.noise_m)
-        if course:
-            own.look_ahead(look.stop_m)
-        if sensor.others:
-            fused = self.beams[-1]
-            fused.weigh(index, look.time_s, sensor.reading_m, closing_m_s, look.stop_m, look.distance_m, look.noise_m)
-            if course:
-                fused.look_ahead(look.stop_m)
 
     def _judge(self, index: int, sensor: Sensor, track: Track | None) -> None:
         """Move the sensor's hold, and let every sensor that saw why a filter has stopped hold that."""
@@ -106,8 +99,9 @@ class LineZone(Zone):
                 self._let_go(index, look.time_s, surely_open=True)
         if self.beams[-1].estimate.p_upper > self.stop_risk:
             for each in self.sensors:
-                each.look.time_s, each.look.stop_m = look.time_s, look.stop_m
-                each.state.watch.own_up(each.look, followed_only=False)
+                if each.state.watch.hold.state in ("clear", "glimpsed"):
+                    each.look.time_s, each.look.stop_m = look.time_s, look.stop_m
+                    each.state.watch.own_up(each.look, followed_only=False)
         if sensor.others:
             if self.beams[index].estimate.p_upper > self.stop_risk:
                 watch.own_up(look, followed_only=True)
@@ -160,13 +154,13 @@ class LineZone(Zone):
                 return "unsure"  # it would only inch forwards and stop again
         return "unsure" if not going and state.watch.evidence.gap < SOON else None
 
-    def _decision(self, cause: Cause | None, estimate: Estimate, valid_s: float, boot: str, seq: int) -> Decision:
+    def _decision(self, estimate: Estimate, valid_s: float, boot: str, seq: int) -> Decision:
         standing, distance_m = self.standing, estimate.distance_m
-        if cause and cause[0] == "disagreement" and cause[1]:  # the filter may have sided with the other sensor
-            sensor = next(sensor for sensor in self.sensors if sensor.profile.name == cause[1])
+        if standing.reason == "disagreement" and standing.sensor:  # the filter may have sided with the other sensor
+            sensor = next(sensor for sensor in self.sensors if sensor.profile.name == standing.sensor)
             distance_m = round(min(watch.hold.held_m for watch in sensor.watches if watch.hold.state != "clear"), 4)
         return Decision(
-            not cause,
+            valid_s > 0.0,
             standing.reason,
             estimate.p_lower,
             estimate.p_upper,
@@ -178,7 +172,7 @@ class LineZone(Zone):
             valid_s,
             boot,
             seq,
-            (0.0 if cause else self._safe_m_s(self.course)) if self.course else None,
+            (self._safe_m_s(self.course) if valid_s else 0.0) if self.course else None,
         )
 
     def _reaction_s(self) -> float:

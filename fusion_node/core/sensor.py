@@ -5,10 +5,12 @@ from dataclasses import dataclass, field
 from math import inf, nan
 
 from fusion_node.core.course import Course
+from fusion_node.core.filter.kernels import NOTHING
 from fusion_node.core.health import BLOCK, SensorHealth, Tally
 from fusion_node.core.hold.parameters import APART_M
 from fusion_node.core.hold.place import Place
-from fusion_node.core.hold.watch import Look, Watch
+from fusion_node.core.hold.watch import Watch
+from fusion_node.core.look import Look
 from fusion_node.core.monitors import LONG_FAULT_S, Babble, Pulse, Repeats
 from fusion_node.core.profile import Profile
 from fusion_node.core.tracking import Track
@@ -34,14 +36,13 @@ class SensorState:
 
 
 class Sensor:
-    __slots__ = ("look", "others", "profile", "reading_m", "state")
+    __slots__ = ("look", "others", "profile", "state")
 
     def __init__(self, profile: Profile, course: Course | None) -> None:
         self.profile = profile
         self.state = SensorState(Pulse(profile.period_s), Babble.of(profile.most_ghosts), profile.starts_open)
         self.others: list[Sensor] = []  # that look at the same spot
-        self.look = Look(profile, course, lambda: [other.sees_m for other in self.others])
-        self.reading_m = nan  # what the filter is to weigh; NaN if that is nothing new
+        self.look = Look(profile, course, self.others)
 
     def start(self, time_s: float) -> None:
         state = self.state
@@ -51,8 +52,8 @@ class Sensor:
         """Decode a raw value into `look`. False if it is invalid, as is a reading that no factory can give."""
         profile, look, state = self.profile, self.look, self.state
         likelihood, pulse = profile.likelihood, state.pulse
-        self.reading_m = reading_m = profile.decode(raw_m)
-        outcome = likelihood.outcome(reading_m)
+        look.reading_m = reading_m = profile.decode(raw_m)
+        look.outcome = outcome = likelihood.outcome(reading_m)
         valid = reading_m == reading_m and likelihood.possible[outcome]
         if late:
             time_s = state.backlog_s = min(time_s, max(state.backlog_s, pulse.heard_s) + pulse.period_s)
@@ -60,7 +61,8 @@ class Sensor:
             if time_s > pulse.deadline_s + LONG_FAULT_S:
                 state.proven = profile.starts_open
             pulse.hear(time_s, valid, profile.timeout_s)
-            state.tally.invalid += not valid
+            if not valid:
+                state.tally.invalid += 1
         look.time_s, look.period_s, look.noise_m = time_s, pulse.period_s, profile.noise_m[outcome]
         look.too_close = outcome == likelihood.too_close
         look.distance_m = profile.min_m if look.too_close else reading_m - profile.bias_m[outcome]
@@ -90,8 +92,8 @@ class Sensor:
             tally.judge_block(profile)
 
         ahead_m = look.course.ahead_m if look.course else 0.0
-        if not state.repeats.is_new(time_s, self.reading_m, profile.refresh_s, ahead_m):
-            self.reading_m = nan
+        if not state.repeats.is_new(time_s, look.reading_m, profile.refresh_s, ahead_m):
+            look.outcome = NOTHING
         if track is not None:
             state.echo_s = time_s
             if track.closing_m_s:
@@ -117,8 +119,10 @@ class Sensor:
                 theirs_m = theirs.distance_m - max(theirs.closing_m_s, 0.0) * (look.time_s - theirs.time_s)
                 if now_m < theirs_m < track.distance_m + APART_M:
                     now_m = min(theirs_m, track.distance_m)
-        self.reading_m = max(self.reading_m + now_m - look.distance_m, profile.min_m)
+        look.reading_m = max(look.reading_m + now_m - look.distance_m, profile.min_m)
         look.distance_m = now_m
+        if look.outcome != NOTHING:
+            look.outcome = profile.likelihood.outcome(look.reading_m)
 
     def judge_backlog(self, late: bool) -> None:
         """Show the reading to the copy of the watch that a stall has left."""

@@ -90,7 +90,11 @@ class Track:
         self.stride_s += period_s
         moved_m, stride_m = slow_m - self.stride_m, STRIDE * noise_m
         # It must be moving still, and not by one bad echo.
-        if abs(moved_m) > stride_m and -closed_m / moved_m > 0.25 and (last_m - self.stride_m) / moved_m > 0.5:
+        if (
+            not -stride_m <= moved_m <= stride_m
+            and -closed_m / moved_m > 0.25
+            and (last_m - self.stride_m) / moved_m > 0.5
+        ):
             self.approaching, self.stride_m, self.stride_s = moved_m < 0, slow_m, 0.0
         elif self.stride_s > STEADY_S + 2 * period_s:
             self.approaching, self.stride_m, self.stride_s = False, slow_m, 0.0

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from math import floor, inf
+from math import inf
 
 import msgspec
 
@@ -12,8 +12,7 @@ from fusion_node.core.sensor import Sensor, SensorState
 from fusion_node.messages import REASONS, Decision, Reason
 from fusion_node.settings import Setup
 
-Cause = tuple[Reason, str | None]  # and the sensor or detector behind it
-
+RANK = {reason: rank for rank, reason in enumerate(REASONS)}
 LEAST_GO_M_S = 0.05  # a GO at no speed would be a stop with no reason
 
 
@@ -66,7 +65,7 @@ class Zone(ABC):
         """What a sensor holds against a GO, beyond the interval."""
 
     @abstractmethod
-    def _decision(self, cause: Cause | None, estimate: Estimate, valid_s: float, boot: str, seq: int) -> Decision: ...
+    def _decision(self, estimate: Estimate, valid_s: float, boot: str, seq: int) -> Decision: ...
 
     def start(self, time_s: float) -> None:
         for sensor in self.sensors:
@@ -80,31 +79,30 @@ class Zone(ABC):
         """The decision now. Only with `may_go` can it turn from STOP to GO."""
         standing, estimate = self.standing, self._estimate(time_s)
         going, deadline_s = standing.reason == "clear", inf
-        causes: list[Cause] = []
+        reason: Reason = "clear"  # the first cause in order of precedence, and who is behind it
+        who = None
         for sensor in self.guards:
-            if reason := sensor.fault(time_s) or self._held(sensor, going):
-                causes.append((reason, sensor.profile.name))
+            cause = sensor.fault(time_s) or self._held(sensor, going)
+            if cause and RANK[cause] < RANK[reason]:
+                reason, who = cause, sensor.profile.name
             if sensor.state.pulse.deadline_s < deadline_s:
                 deadline_s = sensor.state.pulse.deadline_s
         if self.detectors:
             deadline_s = min(deadline_s, self.detectors.deadline_s)
-            if verdict := self.detectors.verdict(time_s):
-                causes.append(verdict)
-        if estimate.p_upper > self.stop_risk if going else (estimate.p_upper >= self.go_risk or not may_go):
-            causes.append(("unsure", None))
+            if (verdict := self.detectors.verdict(time_s)) and RANK[verdict[0]] < RANK[reason]:
+                reason, who = verdict
         if standing.shut or time_s < standing.clash_until_s:
-            causes = [("shutdown" if standing.shut else "disagreement", None)]
+            reason, who = "shutdown" if standing.shut else "disagreement", None
+        elif reason == "unsure" or (
+            reason == "clear"
+            and (estimate.p_upper > self.stop_risk if going else (estimate.p_upper >= self.go_risk or not may_go))
+        ):
+            reason = "blocked" if estimate.p_lower > self.stop_risk else "unsure"
 
-        standing.time_s = time_s
+        standing.time_s, standing.reason, standing.sensor = time_s, reason, who
         standing.due_s = deadline_s if time_s < deadline_s else self._next_due_s(time_s)
-        if not causes:
-            standing.reason, standing.sensor = "clear", None
-            return self._decision(None, estimate, (floor((deadline_s - time_s) * 1e6) or 1) / 1e6, boot, seq)
-        reason, who = min(causes, key=lambda cause: REASONS.index(cause[0]))
-        if reason == "unsure" and estimate.p_lower > self.stop_risk:
-            reason = "blocked"
-        standing.reason, standing.sensor = reason, who
-        return self._decision((reason, who), estimate, 0.0, boot, seq)
+        valid_s = ((deadline_s - time_s) * 1e6 // 1.0 or 1.0) / 1e6 if reason == "clear" else 0.0
+        return self._decision(estimate, valid_s, boot, seq)
 
     @property
     def state(self) -> ZoneState:

@@ -37,7 +37,7 @@ def warnings(setup: Setup) -> Iterator[str]:
     for name, sensor in setup.settings.sensors.items():
         stop_m, model, (min_m, _) = setup.settings.zones[sensor.zone].stop_m, setup.models[name], setup.span_m(name)
         misreads = model.blind_reads_m + sensor.offset_m > stop_m
-        if stop_m < (2 * min_m if misreads else min_m) + DEAD_ZONE_MARGIN_M:
+        if not setup.settings.robot and stop_m < (2 * min_m if misreads else min_m) + DEAD_ZONE_MARGIN_M:
             yield (
                 f"zones.{sensor.zone}.stop_m ({stop_m:g} m) is near the dead zone of {name!r} (under {min_m:g} m), "
                 f"where an object can read as {'farther away' if misreads else 'open space'}; "

@@ -1,8 +1,13 @@
 """What starts, keeps and ends a hold: the cases that the filter alone would get wrong."""
 
+import re
+from pathlib import Path
+from typing import get_args
+
 import numpy as np
 import pytest
 
+from fusion_node.core.hold.states import TRANSITIONS, Sign
 from tests.core.drive import NO_TARGET, SPEED, Drive, changes, model, pipeline
 
 RATES_HZ = [10, 20, 200]
@@ -171,3 +176,11 @@ def test_a_thin_pole_beyond_the_stop_distance_limits_the_safe_speed(combination,
             node.update("b", step / 200, pole_m if step > 200 else 3.0)
     assert decision.go
     assert decision.safe_m_s == pytest.approx(safe_m_s, abs=0.1)
+
+
+def test_the_manual_prints_the_table_of_transitions():
+    page = (Path(__file__).parents[2] / "docs" / "filter.md").read_text()
+    rows = re.findall(r"(?m)^\| \*\*(\w+)\*\* \|(.*)\|$", page)
+    assert "| State | " + " | ".join(get_args(Sign)) in page
+    cells = {state: zip(get_args(Sign), map(str.strip, row.split("|")), strict=True) for state, row in rows}
+    assert {state: {sign: to for sign, to in row if to} for state, row in cells.items()} == TRANSITIONS

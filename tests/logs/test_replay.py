@@ -14,6 +14,7 @@ from fusion_node.core.events import Event
 from fusion_node.logs.read import read_log
 from fusion_node.logs.recording import Recorder
 from fusion_node.logs.replay import Job, Replay, outcomes_of
+from fusion_node.loop import Loop
 from fusion_node.settings import Record, load_setup
 from tests.brokers import Mosquitto, wait_for
 
@@ -29,7 +30,9 @@ def write_log(path, values, title="sonar"):
 def test_the_sample_gives_the_pipelines_decisions_every_time(call, tmp_path):
     summary = json.loads(call("replay", *SAMPLE, "--out", "out.jsonl", "--json").stdout)
     setup = load_setup(SAMPLE[2])
-    expected = msgspec.json.Encoder().encode_lines(Pipeline(setup).play(read_log(SAMPLE[0], setup).events())).decode()
+    expected = (
+        msgspec.json.Encoder().encode_lines(Loop(Pipeline(setup)).play(read_log(SAMPLE[0], setup).events())).decode()
+    )
     piped = call("replay", *SAMPLE, "--out", "-")
     assert (tmp_path / "out.jsonl").read_text() == piped.stdout == expected
     assert "3 stops" in piped.stderr and "blind time" in piped.stderr

@@ -9,6 +9,7 @@ import pytest
 from fusion_node.analysis.baselines import AS_SHIPPED, BASELINES, Course, Setting, averaged, kernels, score, sweep, tune
 from fusion_node.core.pipeline import Pipeline
 from fusion_node.logs import scores
+from fusion_node.loop import Loop
 from tests.record.world import PAIR, drive, readings, setup_of
 
 SETUP = setup_of()
@@ -159,7 +160,7 @@ def test_one_averaged_model_has_no_interval(model):
     setup = setup_of(PAIR.replace("min_m = 0.1", f'model = "{model}"'))
 
     def widest(setup):
-        return max(each.p_upper - each.p_lower for each in list(Pipeline(setup).play(readings(15)))[10:])
+        return max(each.p_upper - each.p_lower for each in list(Loop(Pipeline(setup)).play(readings(15)))[10:])
 
     assert widest(averaged(setup)) < 1e-5 < 0.01 < widest(setup)
 

@@ -24,8 +24,11 @@ class Evidence:
             self.since_s, self.busy_s, self.unbroken = time_s, 0.0, True
         elif abs(distance_m - self.close_m) > 3 * noise_m + SWERVE_M_S * period_s * min(self.gap + 1, SOON):
             added, self.unbroken = added * p.JUMP_WORTH, False
-        self.level, self.close_m, self.gap = min(self.level + added, p.MOST_EVIDENCE), distance_m, 0
-        self.busy_s = min(self.busy_s + min(period_s, p.BUSY_STEP_S), p.BUSY_S)
+        self.level, self.close_m, self.gap = self.level + added, distance_m, 0
+        if self.level > p.MOST_EVIDENCE:
+            self.level = p.MOST_EVIDENCE
+        if self.busy_s < p.BUSY_S:
+            self.busy_s += min(period_s, p.BUSY_STEP_S)
 
     def leak(self, period_s: float, echo: bool) -> None:
         """Dropouts come in bursts, but an object that is there seldom lets one far echo after another past it."""
@@ -40,6 +43,6 @@ class Evidence:
         return lasted and (self.unbroken or self.level == p.MOST_EVIDENCE)
 
     def is_sighting(self, time_s: float, period_s: float, disputed: bool) -> bool:
-        if self.busy_s + min(period_s, p.BUSY_STEP_S) / 2 >= p.BUSY_S:
+        if self.level >= p.SIGHTED and (not disputed or self.is_steady(time_s, period_s)):
             return True
-        return self.level >= p.SIGHTED and (not disputed or self.is_steady(time_s, period_s))
+        return self.busy_s + min(period_s, p.BUSY_STEP_S) / 2 >= p.BUSY_S

@@ -1,32 +1,16 @@
 """One sensor's tracks, close evidence and hold together: it turns each reading into signs for the hold."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from math import inf
 
-from fusion_node.core.course import Course
 from fusion_node.core.hold import arrival
 from fusion_node.core.hold import parameters as p
 from fusion_node.core.hold.evidence import Evidence
 from fusion_node.core.hold.machine import Hold
 from fusion_node.core.hold.place import Place
 from fusion_node.core.hold.states import Sign
-from fusion_node.core.profile import Profile
+from fusion_node.core.look import Look
 from fusion_node.core.tracking import SOON, Track, Tracker
-
-
-class Look:
-    """One reading, as far as it has been worked out. A sensor fills in the same one each time."""
-
-    __slots__ = ("course", "distance_m", "noise_m", "others_m", "period_s", "profile", "stop_m", "time_s", "too_close")
-
-    def __init__(self, profile: Profile, course: Course | None, others_m: Callable[[], list[float]]) -> None:
-        self.profile, self.course = profile, course
-        self.time_s = self.period_s = self.noise_m = 0.0
-        self.distance_m = inf  # less the bias, and moved on for the lag
-        self.too_close = False
-        self.stop_m = 0.0  # in force
-        self.others_m = others_m  # what the zone's other sensors are following
 
 
 @dataclass(slots=True)
@@ -44,9 +28,12 @@ class Watch:
             tracker.miss()
             return None
         track = tracker.lead
-        reach_m = p.APART_M + track.closing_m_s * look.period_s if look.too_close and track else -inf
-        if track and track.distance_m < look.distance_m + reach_m:  # it has gone into the dead zone
-            track.stay(look.time_s, look.distance_m)
+        if (
+            look.too_close
+            and track
+            and track.distance_m - track.closing_m_s * look.period_s < look.distance_m + p.APART_M
+        ):
+            track.stay(look.time_s, look.distance_m)  # it has gone into the dead zone
             tracker.misses = 0
         else:
             track = tracker.follow(look.time_s, look.distance_m, look.period_s, look.noise_m)
@@ -100,8 +87,10 @@ class Watch:
         evidence, hold, profile, distance_m = self.evidence, self.hold, look.profile, look.distance_m
         worth, missed = profile.too_close_worth if look.too_close else profile.echo_worth, evidence.gap
         evidence.add(look.time_s, distance_m, look.period_s, look.noise_m, worth)
-        self.disputed = self._is_disputed(look, distance_m)
-        rushing = track and track.echoes >= profile.echoes_to_sight and min(track.slopes_m_s[:2]) > p.RUSH_M_S
+        self.disputed = bool(look.others) and self._is_disputed(look, distance_m)
+        rushing = (
+            track and track.slopes_m_s[0] > p.RUSH_M_S < track.slopes_m_s[1] and track.echoes >= profile.echoes_to_sight
+        )
         sighted = bool(rushing) or evidence.is_sighting(look.time_s, look.period_s, self.disputed and not hold.holds)
         if sighted:
             sure = rushing or not look.too_close or evidence.level >= p.MOST_EVIDENCE
@@ -160,7 +149,7 @@ class Watch:
             if at_m > look.stop_m and not (near and self.hold.holds):
                 continue
             if self.hold.state == "clear":
-                if any(other_m < max(track.distance_m, track.fast_m) + p.APART_M for other_m in look.others_m()):
+                if any(other.sees_m < max(track.distance_m, track.fast_m) + p.APART_M for other in look.others):
                     tracker.forget()
                     return
                 self.held_at = Place.at(at_m, course) if course else None
@@ -180,7 +169,7 @@ class Watch:
 
     def _is_disputed(self, look: Look, distance_m: float) -> bool:
         beyond_m = max(look.stop_m, distance_m + p.APART_M)
-        return any(other_m > beyond_m for other_m in look.others_m())
+        return any(other.sees_m > beyond_m for other in look.others)
 
     def _forget(self) -> None:
         self.tracker.forget()
