@@ -100,11 +100,11 @@ def test_the_examples_check(call, path):
     assert "mapping" in result.stdout
 
 
-def test_check_shows_mappings_and_reaction_and_warns_near_a_blind_zone(call, write):
+def test_check_shows_mappings_and_reaction_and_warns_near_a_dead_zone(call, write):
     result = call("check", write(GOOD))
     assert "sonar = poor" in result.stdout
     assert "sudden obstacle" in result.stdout
-    assert "blind zone" in call("check", write(GOOD.replace('"text"', '"tfmini"').replace("min_m = 0.1", ""))).stderr
+    assert "dead zone" in call("check", write(GOOD.replace('"text"', '"tfmini"').replace("min_m = 0.1", ""))).stderr
     result = call("check", write(GOOD.replace("0.5", "5")))
     assert (result.returncode, result.stdout) == (2, "")
 

@@ -6,9 +6,9 @@ them see. The others see to it that a second sensor takes nothing away from the 
 
 from math import ceil, inf
 
+from fusion_node.core import parameters as p
 from fusion_node.core.beam import Beam, Estimate
 from fusion_node.core.course import Course
-from fusion_node.core.hold import parameters as p
 from fusion_node.core.hold.place import Place
 from fusion_node.core.odometry import Odometer
 from fusion_node.core.profile import Profile

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from fusion_node.core import parameters as p
 from fusion_node.core.filter.cells import Floats, centres_m
 from fusion_node.core.filter.likelihood import Likelihood
-from fusion_node.core.hold import parameters as p
 from fusion_node.core.reading import decoder
 from fusion_node.settings import Setup
 

@@ -7,11 +7,11 @@ from math import inf, nan
 from fusion_node.core.course import Course
 from fusion_node.core.filter.kernels import NOTHING
 from fusion_node.core.health import BLOCK, SensorHealth, Tally
-from fusion_node.core.hold.parameters import APART_M
 from fusion_node.core.hold.place import Place
 from fusion_node.core.hold.watch import Watch
 from fusion_node.core.look import Look
 from fusion_node.core.monitors import LONG_FAULT_S, Babble, Pulse, Repeats
+from fusion_node.core.parameters import APART_M
 from fusion_node.core.profile import Profile
 from fusion_node.core.tracking import Track
 from fusion_node.messages import Reason
@@ -84,7 +84,7 @@ class Sensor:
         if track is None and look.distance_m < inf:
             tally.strays += 1
             if look.distance_m >= profile.stop_m:  # closer ones stop the robot as they are
-                babble.stray(time_s)
+                babble.stray(time_s, look.distance_m)
         elif babble.strays and (was_following or track is None):  # after a miss, a track takes almost anything
             babble.other()
         tally.block += 1

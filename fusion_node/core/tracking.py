@@ -22,7 +22,6 @@ class Track:
     """A run of echoes from one object."""
 
     first_s: float
-    first_m: float
     time_s: float
     distance_m: float
     fast_m: float
@@ -41,7 +40,7 @@ class Track:
 
     @classmethod
     def start(cls, time_s: float, distance_m: float) -> "Track":
-        return cls(time_s, distance_m, time_s, distance_m, distance_m, time_s, distance_m, time_s, distance_m)
+        return cls(time_s, time_s, distance_m, distance_m, time_s, distance_m, time_s, distance_m)
 
     @property
     def followed(self) -> bool:

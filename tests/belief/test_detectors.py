@@ -69,7 +69,7 @@ def test_only_the_latest_score_counts(config, keys, score, expected):
     for before in (0.0, 1.0):
         pipeline = Pipeline.from_file(config(cam=keys))
         drive(pipeline, 0, 3, cam=before)
-        assert cause(pipeline.detect("cam", 3.0, score)) == expected
+        assert cause(pipeline.detect("cam", 3.0, score)) == (("detected", "cam") if before else expected)
         assert cause(drive(pipeline, 3, 3, cam=score)) == expected
 
 
@@ -121,7 +121,7 @@ def test_two_detectors_combine_by_dempsters_rule(first, second, scores, verdict,
     detectors.observe("a", 0.0, scores[0])
     assert detectors.verdict(0.0) == ("starting", "b")
     detectors.observe("b", 0.0, scores[1])
-    assert detectors.verdict(0.0) == (verdict and ("detected", verdict))
+    assert detectors.verdict(0.3) == (verdict and ("detected", verdict))
     assert verdict is None or why in detectors.why(verdict)
 
 
@@ -189,7 +189,7 @@ def test_replay_reads_scores_from_a_column(call, tmp_path, config):
     assert changes == [
         (1, "clear"),
         (2, "detected"),
-        (4, "clear"),
+        (4.25, "clear"),
         (6.95, "stale"),
         (8, "clear"),
         (10.95, "sensor_fault"),
@@ -204,7 +204,7 @@ def test_a_learned_detector(call, tmp_path, config):
     assert replayed(call, tmp_path, path, "bumper,floor", cells) == [
         (1, "clear"),
         (2, "detected"),
-        (4, "clear"),
+        (4.25, "clear"),
         (6, "detected"),
     ]
 

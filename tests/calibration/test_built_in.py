@@ -34,7 +34,7 @@ def test_one_ghost_does_not_stop_but_a_vanishing_obstacle_does(name):
     robot = Robot(model)
     near_m = robot.stop_m - 0.1
     assert all(robot.goes([*steady(1.7, 40), near_m, *steady(1.7, 10)])[5:])
-    assert not any(robot.goes(steady(near_m, 40) + [math.inf] * 300)[2:])
+    assert not any(robot.goes(steady(near_m, 40) + [math.inf] * int(2 / model.period_s))[2:])
 
 
 @pytest.mark.parametrize("name", SENSORS)

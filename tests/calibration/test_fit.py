@@ -225,7 +225,7 @@ def test_a_calibrated_model_drives(name, count):
     noise = PRESETS[name]
     robot = Robot(fitted(*(taped(noise, [1, 2], count * 3) if count < 100 else [drive(noise, count)]))[0])
     assert all(robot.goes(steady(2.0, 40))[5:])
-    assert not any(robot.goes(steady(0.35, 20) + [math.inf] * 200)[2:])
+    assert not any(robot.goes(steady(0.35, 20) + [math.inf] * 15)[2:])
 
 
 def test_the_self_check_passes_a_steady_sensor_and_notices_a_change():

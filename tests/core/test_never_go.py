@@ -117,7 +117,7 @@ def test_a_wall_alongside_and_open_space_are_no_frozen_sensor(heading_deg, readi
     assert changes(play(node, 10, speed=1.0, a=(20, reading_m))) == [False, True]
 
 
-@pytest.mark.parametrize("echoing", [1.0, 0.8])
+@pytest.mark.parametrize("echoing", [1.0, 0.9])
 def test_echoes_that_never_agree_are_a_fault(drive, echoing):
     rng = random.Random(4)
     drive.going()

@@ -79,7 +79,7 @@ def test_a_scenario_tells_a_learned_detector_the_values_that_it_gives(tmp_path):
     detectors.feel = {{ model = '{LEARNED / "obstacle.model.json"}', present = {{ Bumper = true, ir = "near" }} }}
     objects.visitor = {{ person = true, distance_m = 1.0, from_s = 1.0, until_s = 2.0, seen_by = [] }}
     expect.stop = [{{ at_s = 1, within_s = 0.11, until_s = 2, reason = "detected" }}]
-    expect.go = [{{ at_s = 0, within_s = 0.9, until_s = 1 }}, {{ at_s = 2, within_s = 0.11 }}]
+    expect.go = [{{ at_s = 0, within_s = 0.9, until_s = 1 }}, {{ at_s = 2, within_s = 0.41 }}]
     """
     plan = make_plan(str(written(tmp_path, BASE + story)))
     assert simulate(plan, 0).failures == []

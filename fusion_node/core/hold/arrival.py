@@ -1,6 +1,6 @@
 """Where an object is by now, if it was lost on its way in and has come on as it was coming."""
 
-from fusion_node.core.hold import parameters as p
+from fusion_node.core import parameters as p
 from fusion_node.core.tracking import SLOW_S, Track
 
 

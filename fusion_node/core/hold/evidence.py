@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from math import inf
 
-from fusion_node.core.hold import parameters as p
+from fusion_node.core import parameters as p
 from fusion_node.core.tracking import SOON, SWERVE_M_S
 
 Worth = tuple[float, float]  # of a reading by itself, and straight after another, when it may be part of a burst

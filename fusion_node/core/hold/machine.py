@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from math import inf
 
-from fusion_node.core.hold import parameters as p
+from fusion_node.core import parameters as p
 from fusion_node.core.hold.states import TRANSITIONS, Sign, State
-from fusion_node.core.tracking import CONFIRMED, SOON, Track
+from fusion_node.core.tracking import SOON
 
 
 @dataclass(slots=True)
@@ -19,7 +19,7 @@ class Hold:
     quiet_s: float = 0.0  # how long there has been no close echo
     dark_s: float = 0.0  # nor a far one that agrees with others
     patchy: float = 0.0  # readings missed between the object's echoes, on average
-    way_out: tuple[float, float, float] = (inf, inf, 0.0)  # where a track began, where it is, and its longest step
+    way_out: tuple[float, int] = (inf, 0)  # where a run of steps out of the dead zone has got to, and how many
 
     @property
     def holds(self) -> bool:
@@ -85,22 +85,16 @@ class Hold:
         if waited_s >= wait_s:
             self.sign("time")
 
-    def mind_dead_zone(self, track: Track, edge_m: float, lead_s: float) -> None:
-        """Follow the object into a dead zone that ends at `edge_m`, and out of it. `lead_s` is until the next look."""
-        distance_m = track.distance_m
-        from_m, last_m, step_m = self.way_out
-        if distance_m - max(track.closing_m_s, 0.0) * lead_s <= edge_m:
-            self.sign("bury" if track.came_in else "enter")
-            self.way_out = distance_m, distance_m, 0.0
-        elif track.echoes == CONFIRMED:
-            self.way_out = track.first_m, distance_m, abs(distance_m - track.first_m) / (CONFIRMED - 1)
-        elif distance_m < from_m or distance_m < last_m - p.APART_M:
-            self.way_out = distance_m, distance_m, 0.0
-        else:
-            self.way_out = from_m, distance_m, (step_m := max(step_m, distance_m - last_m))
-            out = from_m < edge_m + p.NEAR_M and distance_m - from_m >= max(p.APART_M, p.OUT_STEPS * step_m)
-            if out and self.state in ("inside", "buried"):
+    def follow_out(self, distance_m: float, edge_m: float, noise_m: float) -> None:
+        """Take an echo while the object is in a dead zone that ends at `edge_m`. It may be on its way out."""
+        last_m, steps = self.way_out
+        step_m, least_m = distance_m - last_m, max(p.EDGE_M, 3 * noise_m)
+        if least_m <= step_m < p.OUT_STEP_M:
+            self.way_out = distance_m, steps + 1
+            if steps + 1 >= p.OUT_STEPS:
                 self.sign("account")
+        elif abs(step_m) >= least_m and distance_m < edge_m + p.NEAR_M:
+            self.way_out = distance_m, 0
 
     def _count(self, steps: float, period_s: float) -> None:
         self.clear_s = max(0.0, self.clear_s + steps * min(period_s, p.LEAVE_STEP_S))

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from fusion_node.core import parameters as p
 from fusion_node.core.course import Course
-from fusion_node.core.hold import parameters as p
 
 
 @dataclass(slots=True)

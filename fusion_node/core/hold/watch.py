@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from math import inf
 
+from fusion_node.core import parameters as p
 from fusion_node.core.hold import arrival
-from fusion_node.core.hold import parameters as p
 from fusion_node.core.hold.evidence import Evidence
 from fusion_node.core.hold.machine import Hold
 from fusion_node.core.hold.place import Place
@@ -51,10 +51,9 @@ class Watch:
                 self.evidence.leak(look.period_s, look.distance_m < inf)
             if hold.state != "clear":
                 self._not_close(look, track)
-        if track is None:
-            if self.tracker.lead is not None and (hold.blind or (hold.state == "clear" and look.distance_m == inf)):
-                self._expect_arrivals(look)
-        elif hold.state != "clear" and not late:
+        if track is None and self.tracker.lead and (hold.blind or (hold.state == "clear" and look.distance_m == inf)):
+            self._expect_arrivals(look)
+        if hold.state != "clear" and not late:
             self._account(look, track)
 
     def own_up(self, look: Look, followed_only: bool) -> None:
@@ -128,12 +127,19 @@ class Watch:
         if hold.state == "clear" and track is None:  # type: ignore[comparison-overlap]
             self._forget()
 
-    def _account(self, look: Look, track: Track) -> None:
+    def _account(self, look: Look, track: Track | None) -> None:
+        """Follow the held object into the dead zone, and out of that or back into steady view."""
         profile, hold = look.profile, self.hold
         edge_m = profile.min_m + p.EDGE_M
-        if profile.dead_zone_reads_m > profile.stop_m:
-            hold.mind_dead_zone(track, edge_m, look.period_s + profile.refresh_s)
-        if hold.state == "lost" and track.followed and not track.came_in and track.distance_m > edge_m:
+        if hold.state in ("inside", "buried"):
+            hold.follow_out(look.distance_m, edge_m, look.noise_m)
+        if track is None:
+            return
+        if track.distance_m - max(track.closing_m_s, 0.0) * (look.period_s + profile.refresh_s) <= edge_m:
+            if profile.dead_zone_reads_m > profile.stop_m:
+                hold.sign("bury" if track.came_in else "enter")
+                hold.way_out = track.distance_m, 0
+        elif hold.state == "lost" and track.followed and not track.came_in:
             hold.sign("account")
 
     def _expect_arrivals(self, look: Look) -> None:

@@ -37,7 +37,7 @@ SLOWEST_M_S = 0.1  # an approach that noise hides is taken to be at least this f
 NEARLY_M = 0.1  # an object this near the stop distance may be what the filter stopped for
 APART_M = 0.15  # readings that differ by less may be of the same thing
 EDGE_M = 0.05  # a reading this near the dead zone may come from inside it
-OUT_STEPS = 4  # a way out of the dead zone takes this many steps: from inside it, readings jump
+OUT_STEPS, OUT_STEP_M = 4, 0.35  # a way out of the dead zone takes this many steps, no longer than this: ghosts jump
 
 # Odometry.
 BACKED_M = 0.05  # more than a robot rocks as it brakes
