@@ -30,6 +30,7 @@ from fusion_node.node.inputs.sources import Job, Simulator, Sources
 from fusion_node.node.outputs.journal import Journal, log
 from fusion_node.node.outputs.publisher import Publisher
 from fusion_node.settings import Setup
+from fusion_node.settings.tables import CREEP_M_S
 
 if TYPE_CHECKING:
     from fusion_node.logs.recording import Recorder
@@ -207,6 +208,8 @@ class Node:
                     zones=zones,
                     sensors=sensors,
                     problems=problems,
+                    headings_deg=self._setup.headings_deg,
+                    creep_m_s=speed.creep_m_s if (speed := self._setup.settings.speed) else CREEP_M_S,
                 )
             )
         if not quietly:

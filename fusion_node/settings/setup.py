@@ -68,6 +68,12 @@ class Setup(msgspec.Struct, frozen=True):
         zones = self.settings.zones.values()
         return len(zones) > 1 and not self.settings.robot and all(zone.heading_deg is None for zone in zones)
 
+    @property
+    def headings_deg(self) -> dict[str, float | None]:
+        """Where each zone looks, for limiting commands. None guards every motion."""
+        zones = self.settings.zones
+        return {name: None if self.counts_either_way else zone.heading_deg or 0.0 for name, zone in zones.items()}
+
     def top_stop_m(self, zone: str) -> float:
         """The stop distance at top speed."""
         stop_m, speed = self.settings.zones[zone].stop_m, self.settings.speed

@@ -20,6 +20,7 @@ Combination = Literal["same-mapping", "per-toss"]
 Unit = Literal["m", "cm", "mm", "in"]
 Risk = Annotated[float, Meta(ge=0.001, le=0.2)]
 
+CREEP_M_S = 0.15
 MAX_SENSORS = 64
 
 
@@ -37,7 +38,7 @@ class Speed(msgspec.Struct, frozen=True, kw_only=True):
     brake_m_s2: Annotated[float, Meta(ge=0.01, le=1000)]
     delay_s: Seconds = 0.1  # from a published STOP until the brakes bite
     timeout_s: Positive = 0.5
-    creep_m_s: Annotated[float, Meta(ge=0, le=100)] = 0.15  # where something may be; 0 for never
+    creep_m_s: Annotated[float, Meta(ge=0, le=100)] = CREEP_M_S  # where something may be; 0 for never
     turn_column: str = "turn"  # rad/s, left positive
 
     def stopping_m(self, speed_m_s: float, reaction_s: float) -> float:

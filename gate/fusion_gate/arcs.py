@@ -6,18 +6,23 @@ spot, in 4 * STEPS knots that lie closest together near straight.
 """
 
 from math import sqrt
+from typing import Annotated
 
 import msgspec
 
 STEPS = 8
 KNOTS = 4 * STEPS
 
+Paces = Annotated[
+    tuple[Annotated[int, msgspec.Meta(ge=0, le=1_000_000)], ...], msgspec.Meta(min_length=KNOTS, max_length=KNOTS)
+]
+
 
 class Arcs(msgspec.Struct, frozen=True, gc=False):
     valid_s: float  # from the decision's time_s, whether that is a GO or a STOP
-    radius_m: float
-    mm_s: tuple[int, ...]  # the highest safe pace at each knot, rounded down
-    dock_mm_s: tuple[int, ...]  # the same for a command that may creep up to contact
+    radius_m: Annotated[float, msgspec.Meta(gt=0, le=1000)]
+    mm_s: Paces  # the highest safe pace at each knot, rounded down
+    dock_mm_s: Paces  # the same for a command that may creep up to contact
 
     def share(self, speed_m_s: float, turn_rad_s: float, dock: bool = False) -> float:
         """How much of a finite command is safe. Between two knots, the slower one holds."""

@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 import msgspec
 
+from fusion_gate import line
+from fusion_gate.arcs import Arcs
 from fusion_gate.errors import unknown
 from fusion_gate.messages import Decision
 from fusion_gate.topics import QUIET_S, Ping, Pong, Status, Topics, parse
@@ -18,12 +20,31 @@ from fusion_gate.twins import Twins
 
 DRIFT = 0.001  # allowance for clocks that run at different rates: twice the most that NTP slews
 PONG_LASTS_S = 3.0
+STOP_LASTS_S = 0.4  # for how long a STOP shows that the node is there, so that the robot may turn or back away
+
+
+class Motion(NamedTuple):
+    """What `limit` goes by: arcs if the node knows the robot's outline, and otherwise its zones."""
+
+    until_s: float = -math.inf
+    arcs: Arcs | None = None
+    guards: Sequence[line.Guard] = ()
+    creep_m_s: float = 0.0
+    cut: str = ""  # the node's own words for its latest cut
+
+    def share(self, now_s: float, speed_m_s: float, turn_rad_s: float, dock: bool) -> float:
+        if now_s >= self.until_s:
+            return 0.0
+        if self.arcs:
+            return self.arcs.share(speed_m_s, turn_rad_s, dock)
+        return line.share(self.guards, self.creep_m_s, now_s, speed_m_s, turn_rad_s)
 
 
 class Grant(NamedTuple):
     until_s: float
     reason: str  # why there is no permission from then on
     safe_m_s: float = 0.0
+    motion: Motion = Motion()
 
 
 def refusal(reason: str) -> Grant:
@@ -31,13 +52,23 @@ def refusal(reason: str) -> Grant:
 
 
 class Permit:
-    """What one connection has heard. `grant` is replaced whole, so another thread may read it."""
+    """What one connection has heard. `grant` is replaced whole, so another thread may read it.
 
-    def __init__(self, name: str, zones: Sequence[str], twins: Twins) -> None:
+    With `zones` None, they are those that the node's status lists.
+    """
+
+    def __init__(self, name: str, zones: Sequence[str] | None, twins: Twins) -> None:
         self._twins = twins
         self._name, self._topics, self._id = name, Topics(name), secrets.token_hex(8)
-        self._zones = {self._topics.decision(zone): zone for zone in zones}
-        self.subscriptions = [self._topics.status, self._topics.pong(self._id), *self._zones]
+        self._every_zone = zones is None
+        self._zones = {self._topics.decision(zone): zone for zone in zones or ()}
+        self.subscriptions = [
+            self._topics.status,
+            self._topics.pong(self._id),
+            *(self._zones or [self._topics.decisions]),
+        ]
+        self._online = Status(state="offline")  # the latest status that described the node
+        self._newest: tuple[Decision, float] | None = None  # in good order and of any zone, and when it was made
         self._grants: dict[str, Grant] = {}
         self._close()
         self._last: dict[str, tuple[int, float]] = {}  # by zone: seq, and when it came
@@ -46,7 +77,11 @@ class Permit:
         self._offset_s = -math.inf  # a lower bound on our clock minus the node's, as of _pong_s
         self._offline_s: float | None = None
         self._pinged: str | None = None
-        self.grant = min(self._grants.values())
+        self.grant = self._grant()
+
+    @property
+    def zones(self) -> list[str]:
+        return list(self._grants)
 
     @property
     def wants_ping(self) -> bool:
@@ -61,9 +96,9 @@ class Permit:
         if zone := self._zones.get(topic):
             decision = parse(payload, Decision)
             if retained:
-                self._grants[zone] = refusal(f"{zone}: retained decision")
+                self._refuse(zone, f"{zone}: retained decision")
             elif decision is None or decision.zone != zone or (decision.go and decision.reason != "clear"):
-                self._grants[zone] = refusal(f"{zone}: malformed decision")
+                self._refuse(zone, f"{zone}: malformed decision")
             else:
                 self._decision(zone, decision, now_s)
         elif topic == self._topics.status:
@@ -71,8 +106,36 @@ class Permit:
                 self._status(status, now_s)
         elif not retained and (pong := parse(payload, Pong)):
             self._pong(pong, now_s)
-        until_s, reason, _ = min(self._grants.values())
-        self.grant = Grant(until_s, reason, min(grant.safe_m_s for grant in self._grants.values()))
+        self.grant = self._grant()
+
+    def _grant(self) -> Grant:
+        described = self._online.boot == self._boot
+        if not self._grants or (self._every_zone and not described):
+            return self._closed
+        until_s, reason, *_ = min(self._grants.values())
+        safe_m_s = min(grant.safe_m_s for grant in self._grants.values())
+        return Grant(until_s, reason, safe_m_s, self._motion(self._online if described else Status(state="online")))
+
+    def _motion(self, status: Status) -> Motion:
+        if self._newest is None or not self._grants.keys() <= set(status.zones or self._grants):
+            return Motion()
+        (decision, made_s), answered_until_s = self._newest, self._pong_s + PONG_LASTS_S
+        if decision.arcs:
+            return Motion(min(made_s + decision.arcs.valid_s, answered_until_s), decision.arcs, cut=status.cut)
+        headings_deg = status.headings_deg
+        guards = [
+            line.Guard(headings_deg.get(zone), grant.until_s, grant.safe_m_s) for zone, grant in self._grants.items()
+        ]
+        # A direction that only zones of other gates guard is not an unguarded one.
+        others = [line.Guard(each, -math.inf, 0.0) for zone, each in headings_deg.items() if zone not in self._grants]
+        for speed_m_s in (1, -1) if others else ():
+            if not any(guard.faces(speed_m_s, 0) for guard in guards):
+                guards += [guard for guard in others if guard.faces(speed_m_s, 0)]
+        until_s = max(made_s + STOP_LASTS_S, *(guard.until_s for guard in guards))
+        return Motion(min(until_s, answered_until_s), None, guards, status.creep_m_s, status.cut)
+
+    def _refuse(self, zone: str, reason: str) -> None:
+        self._grants[zone], self._newest = refusal(reason), None
 
     def _decision(self, zone: str, decision: Decision, now_s: float) -> None:
         if decision.boot.startswith("replay"):
@@ -86,10 +149,16 @@ class Permit:
         # A decision that was made after the last one came is in order, so one wild seq cannot close the gate for good.
         last_seq, last_s = self._last.get(zone, (-math.inf, -math.inf))
         if decision.seq <= last_seq and made_s <= last_s:
-            self._grants[zone] = refusal(f"{zone}: decision out of order")
+            self._refuse(zone, f"{zone}: decision out of order")
         else:
             self._last[zone] = decision.seq, now_s
             self._grants[zone] = self._judge(decision, made_s + decision.valid_s, now_s)
+            doubted = now_s < self._twin_until_s or decision.boot in self._twins.strangers
+            clash = decision.reason == "disagreement" and not decision.sensor
+            if doubted or clash or self._offline_s is not None or decision.reason == "shutdown" or made_s == -math.inf:
+                self._newest = None
+            elif not self._newest or (decision.time_s, decision.seq) > (self._newest[0].time_s, self._newest[0].seq):
+                self._newest = decision, made_s
 
     def _judge(self, decision: Decision, until_s: float, now_s: float) -> Grant:
         zone = decision.zone
@@ -118,6 +187,11 @@ class Permit:
             self._close(f"node {self._name!r} is offline")
             if status.boot == self._boot:
                 self._heard_s = -math.inf  # its successor is no twin
+        else:
+            self._online = status
+            if self._every_zone and status.zones != list(self._zones.values()):
+                self._zones = {self._topics.decisions.replace("+", zone): zone for zone in status.zones}
+                self._close()
         for zone in self._grants:
             if status.zones and zone not in status.zones:
                 self._grants[zone] = refusal(f"node {self._name!r}: {unknown('zone', zone, status.zones)}")
@@ -149,6 +223,7 @@ class Permit:
         self._heard_s = now_s
 
     def _close(self, reason: str | None = None) -> None:
+        self._newest, self._closed = None, refusal(reason or f"node {self._name!r} has not listed its zones yet")
         self._grants = {
             zone: refusal(reason or f"{zone}: no decision yet from node {self._name!r}")
             for zone in self._zones.values()

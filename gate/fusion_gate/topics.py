@@ -2,6 +2,7 @@
 
 import re
 from typing import Annotated, Literal, TypeVar
+from urllib.parse import quote
 
 import msgspec
 
@@ -19,11 +20,16 @@ class Topics:
         self.status = f"{self._root}/status"
         self.ping = f"{self._root}/ping"
         self.echo = f"{self._root}/echo"
+        self.speed = f"{self._root}/speed"
+        self.command = f"{self._root}/command"
         self.decisions = f"{self._root}/+/decision"
         self.replays = f"{self._root}~replay/+/decision"  # no node can have that name
 
     def pong(self, ping_id: str) -> str:
         return f"{self._root}/pong/{ping_id}"  # one for each gate, or the traffic would grow with their square
+
+    def sensor(self, name: str) -> str:
+        return f"{self._root}/sensor/{quote(name, safe='')}"
 
     def decision(self, zone: str) -> str:
         return f"{self._root}/{_level(zone)}/decision"
@@ -63,6 +69,14 @@ class Pong(msgspec.Struct, frozen=True):
     time_s: float  # on the node's clock, read after the ping arrived
 
 
+class Command(msgspec.Struct, frozen=True):
+    """The motion that is asked of a gate, before it is limited."""
+
+    speed: float
+    turn: float = 0.0
+    dock: bool = False
+
+
 class Receipt(msgspec.Struct, frozen=True):
     """The node's answer to a reset."""
 
@@ -94,3 +108,6 @@ class Status(msgspec.Struct, kw_only=True):
     zones: list[str] = []
     sensors: dict[str, SensorStatus] = {}
     problems: list[str] = []
+    headings_deg: dict[str, float | None] = {}  # by zone; null guards every motion
+    creep_m_s: float = 0.0  # the most in a direction that no zone guards
+    cut: str = ""  # why the latest command was cut, and how to get free

@@ -51,7 +51,6 @@ def test_a_forked_child_finds_the_gate_closed_and_may_enter_it_again(bench):
     ("content", "words"),
     [
         (b"[mqtt]\nulr = 'mqtt://a'\n[zones.front]", "ulr"),
-        (b"[node]\nname = 'a'", "no \\[zones\\]"),
         (b"zones = [", "Invalid"),
         (b"\xff\xfe[", "utf-8"),
         (None, "No such file"),

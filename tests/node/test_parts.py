@@ -86,6 +86,11 @@ def test_the_stop_topic_follows_its_own_zones_and_expires():
         (b'{"distance_m": 0.57}', {}, 0.57),
         (b'{"SR04": {"Distance": 57}}', {"unit": "cm", "column": "SR04.Distance"}, 0.57),
         (b'{"range": Infinity}', {"unit": "m"}, math.inf),
+        (b'{"range": 0.57, "min_range": 0.1, "max_range": 2}', {}, 0.57),
+        (b'{"range": 2, "min_range": 0.1, "max_range": 2}', {"unit": "cm"}, math.inf),
+        (b'{"range": 0.05, "min_range": 0.1, "max_range": 2}', {}, -math.inf),
+        (b'{"range": "nan", "min_range": 0.1, "max_range": 2}', {}, math.nan),
+        (b'{"range": 0.57, "min_range": 0, "max_range": 0}', {}, 0.57),
         (b"-inf", {"unit": "m"}, -math.inf),
         (b"0", {"unit": "cm", "no_target": (0,)}, math.inf),
         (b"65535", {"unit": "mm"}, math.nan),
@@ -122,6 +127,12 @@ def test_a_burst_after_a_silence_is_late():
     feed = SensorFeed("sonar", "t", Pace(0.3, 0.05), Sensor(zone="front", unit="m"))
     kinds = [feed.take(b"2", now_s).kind for now_s in (1.0, 1.05, 3.0, 3.001, 3.15, 3.4, 3.65, 3.92)]
     assert kinds == ["reading", "reading", *["late"] * 5, "reading"]
+
+
+@pytest.mark.parametrize(("age_s", "kind"), [(0.3, "reading"), (0.35, "late"), ('"nan"', "late")])
+def test_a_reading_that_says_it_is_older_than_its_lag_is_late(age_s, kind):
+    feed = SensorFeed("sonar", "t", Pace(0.3, 0.05), Sensor(zone="front"), lag_s=0.2)
+    assert feed.take(f'{{"distance_m": 2, "age_s": {age_s}}}'.encode(), 1.0).kind == kind
 
 
 def test_late_speeds_and_scores_are_left_out():

@@ -4,9 +4,12 @@ import json
 import math
 from typing import Any
 
+from msgspec.structs import replace
+
 from fusion_drivers import METRES_PER
-from fusion_drivers.pace import Pace
+from fusion_drivers.pace import YOUNG_S, Pace
 from fusion_drivers.text import TIMEOUT_CODE
+from fusion_gate.topics import Topics
 from fusion_node.core.detectors import Detectors
 from fusion_node.core.events import Event, Observation
 from fusion_node.detectors import observation
@@ -15,21 +18,25 @@ from fusion_node.support.errors import InputError
 
 MAX_PAYLOAD_BYTES = 65_536
 READINGS_PER_TIMEOUT = 3  # assumed of a speed or a detector, until its rate has been measured
+GATE = "gate"  # as a sensor's topic: its readings come through `Gate.range`
 PLAIN_KEYS = ("value", "data")
 
 
 class Feed:
     """One sensor's, detector's or the speed's use of a topic."""
 
-    def __init__(self, name: str, topic: str, pace: Pace) -> None:
-        self.name, self.topic, self.pace = name, topic, pace
+    def __init__(self, name: str, topic: str, pace: Pace, lag_s: float = 0.0) -> None:
+        self.name, self.topic, self.pace, self._lag_s = name, topic, pace, lag_s
         self.errors = 0
         self.problem: str | None = f"nothing yet on topic {topic}"
 
     def take(self, payload: bytes, now_s: float) -> Event | None:
         late, self.problem = self.pace.late(now_s), None
         try:
-            return self._event(_parse(payload), now_s, late)
+            message = _parse(payload)
+            if isinstance(message, dict) and "age_s" in message:  # a sender may know that it has waited
+                late = late or not _number(message, ("age_s",))[1] <= self._lag_s + YOUNG_S
+            return self._event(message, now_s, late)
         except (ValueError, OverflowError) as error:
             self.errors += 1
             self.problem = f"cannot use messages on topic {self.topic}: {error}"
@@ -43,19 +50,22 @@ class Feed:
 
 
 class SensorFeed(Feed):
-    def __init__(self, name: str, topic: str, pace: Pace, sensor: Sensor) -> None:
-        super().__init__(name, topic, pace)
+    def __init__(self, name: str, topic: str, pace: Pace, sensor: Sensor, lag_s: float = 0.0) -> None:
+        super().__init__(name, topic, pace, lag_s)
         self._sensor = sensor
         self._codes = {TIMEOUT_CODE: math.nan} | dict.fromkeys(sensor.no_target, math.inf)
-        chosen = sensor.column or sensor.label
+        chosen = "range" if sensor.topic == GATE else sensor.column or sensor.label
         self._keys = (chosen,) if chosen else (name, "distance_m", "distance", "range", *PLAIN_KEYS)
 
     def _event(self, message: Any, now_s: float, late: bool) -> Event:
         key, value = _number(message, self._keys)
-        unit = "m" if key == "distance_m" else self._sensor.unit
+        limited = key == "range" and "max_range" in message  # a ROS Range, which is in metres
+        unit = "m" if key == "distance_m" or limited else self._sensor.unit
         if unit is None:
             raise ValueError('set the sensor\'s unit, or send {"distance_m": ...}')
         distance_m = self._codes.get(value, value * METRES_PER[unit])
+        if limited and value not in self._codes:
+            distance_m = _within_limits(distance_m, message)
         return Event(now_s, "late" if late else "reading", self.name, distance_m)
 
 
@@ -107,16 +117,30 @@ class DetectorFeed(Feed):
 
 def feeds_of(setup: Setup) -> list[Feed]:
     settings, feeds = setup.settings, list[Feed]()
+    topics = Topics(settings.node.name)
     for name, sensor in settings.sensors.items():
         if sensor.topic:
-            feeds.append(SensorFeed(name, sensor.topic, setup.pace(name), sensor))
+            topic = topics.sensor(name) if sensor.topic == GATE else sensor.topic
+            feeds.append(SensorFeed(name, topic, setup.pace(name), sensor, setup.models[name].lag_s))
     for name, detector in settings.detectors.items():
         if not detector.topic:
             raise InputError(f"detectors.{name}: a running node needs its topic")
         feeds.append(DetectorFeed(name, detector.topic, detector))
     if (speed := settings.speed) and speed.topic:
         feeds.append(SpeedFeed(speed.topic, speed))
+    elif speed:
+        feeds.append(SpeedFeed(topics.speed, replace(speed, column="speed", turn_column="turn")))
+        feeds[-1].problem = "none has come from `Gate.speed` yet, and [speed] names no topic"
     return feeds
+
+
+def _within_limits(distance_m: float, message: dict[str, Any]) -> float:
+    """As REP 117 says: outside its own limits a reading is no distance, and drivers send the maximum for no target."""
+    min_m = _number(message, ("min_range",))[1] if "min_range" in message else 0.0
+    max_m = _number(message, ("max_range",))[1]
+    if not 0 < max_m > min_m:  # a driver that leaves them unset
+        return distance_m
+    return -math.inf if distance_m < min_m else math.inf if distance_m >= max_m else distance_m
 
 
 def _parse(payload: bytes) -> Any:

@@ -21,7 +21,6 @@ Job = Callable[[], Coroutine[Any, Any, object]]
 Simulator = Callable[[str, str, OnReadings], Job]  # scenario, sensor: what plays a `sim://` port
 
 NO_FIT = "no factory of its model fits its readings, so the probabilities may be wrong; calibrate it"
-NO_SPEED = "speed: it has no topic, so the top speed always stands in"
 FROZEN = "repeats one value while other things move; it may be frozen"
 
 
@@ -29,7 +28,7 @@ class Sources:
     """Opens nothing by itself: the node runs `ports` and `scenarios`, and hands messages to `feeds`."""
 
     def __init__(self, setup: Setup, on_readings: OnReadings, simulator: Simulator | None) -> None:
-        self._sensors, self._speed = setup.settings.sensors, setup.settings.speed
+        self._sensors = setup.settings.sensors
         self._counts = Counter[tuple[str, str]]()  # of the events that the node applied, by name and kind
         self.feeds: dict[str, list[Feed]] = {}  # by topic
         for feed in feeds_of(setup):
@@ -81,7 +80,7 @@ class Sources:
             )
             for name, each in health.items()
         }
-        problems = [NO_SPEED] if self._speed and not self._speed.topic else []
+        problems = []
         for feed in (feed for feeds in self.feeds.values() for feed in feeds):
             problem = feed.problem or feed.pace.advice(now_s)
             if isinstance(feed, SensorFeed):
