@@ -16,6 +16,7 @@ app = typer.Typer()
 
 Config = Annotated[Path, typer.Argument(metavar="CONFIG", help="The settings file.")]
 Url = Annotated[str | None, typer.Option("--url", metavar="URL", help="The broker, in place of the one in CONFIG.")]
+Name = Annotated[str | None, typer.Option("--name", metavar="NAME", help="The node's name.")]
 
 
 @app.command()
@@ -59,45 +60,46 @@ def run(
 def watch(
     config: Annotated[Path | None, typer.Argument(metavar="CONFIG", help="The node's settings file.")] = None,
     url: Url = None,
-    name: Annotated[str | None, typer.Option("--name", metavar="NAME", help="The node's name.")] = None,
+    name: Name = None,
     seconds: Annotated[float | None, typer.Option(min=0, metavar="N", help="Stop after this long.")] = None,
 ) -> None:
-    """Show a running node's decisions live, or a replay's. Give its CONFIG, or --url and --name."""
+    """Show a running node's decisions live, or a replay's. Give its CONFIG or --name; with neither, every node."""
     import asyncio
     import contextlib
 
-    from fusion_gate.broker import with_url
-    from fusion_node.node.view import View, follow
-    from fusion_node.settings import Mqtt, Node
+    from fusion_node.node.view import Fleet, View, follow
 
-    if config:
-        settings, mqtt = _read(config, url)
-        name = name or settings.node.name
-    else:
-        mqtt, name = with_url(Mqtt(), url), name or Node().name
-    with View(name) as view, contextlib.suppress(TimeoutError):
+    settings, mqtt = _read(config, url)
+    name = name or (settings.node.name if settings else None)
+    with View(name) if name else Fleet() as view, contextlib.suppress(TimeoutError):
         asyncio.run(asyncio.wait_for(follow(mqtt, name, view), seconds))
 
 
 @app.command()
 def reset(
-    config: Config,
-    zone: Annotated[str, typer.Argument(metavar="ZONE", help="The zone that you have seen to be free.")],
+    words: Annotated[
+        list[str],
+        typer.Argument(metavar="[CONFIG] ZONE", help="The settings file, and the zone that you saw to be free."),
+    ],
     url: Url = None,
+    name: Name = None,
 ) -> None:
-    """Tell a running node that a blind zone is free. Exits 1 if no node takes it."""
+    """Tell a running node that a blind zone is free. Give its CONFIG or --name. Exits 1 if no node takes it."""
     import asyncio
 
     from fusion_gate.client import MqttError, unreachable
     from fusion_node.node.reset import send_reset
 
-    settings, mqtt = _read(config, url)
-    name = settings.node.name
-    if zone not in settings.zones:
-        raise InputError(f"{config}: {unknown('zone', zone, settings.zones)}")
+    *files, zone = words
+    if len(files) > 1 or not (files or name):
+        raise InputError("give CONFIG ZONE, or ZONE with --name")
+    settings, mqtt = _read(Path(files[0]) if files else None, url)
+    if settings and zone not in settings.zones:
+        raise InputError(f"{files[0]}: {unknown('zone', zone, settings.zones)}")
+    name = name or (settings.node.name if settings else "")
     try:
         receipt = asyncio.run(send_reset(mqtt, name, zone))
-        refused = receipt.refused if receipt else f"no node named {name!r} answered at {mqtt.shown_url()}"
+        refused = receipt.refused if receipt else f"no node named {name!r} answered for it at {mqtt.shown_url()}"
     except MqttError as error:
         receipt, refused = None, unreachable(mqtt, error)
     if refused or not receipt:
@@ -109,11 +111,13 @@ def reset(
     typer.echo(f"{zone}: node {name!r} took the reset: {outcome}")
 
 
-def _read(config: Path, url: str | None) -> tuple["Settings", "Mqtt"]:
+def _read(config: Path | None, url: str | None) -> tuple["Settings | None", "Mqtt"]:
     """The settings alone: reaching a node needs none of the model files that they name."""
     from fusion_gate.broker import with_url
-    from fusion_node.settings import Settings
+    from fusion_node.settings import Mqtt, Settings
     from fusion_node.support.tomlfile import read_toml
 
+    if config is None:
+        return None, with_url(Mqtt(), url)
     settings = read_toml(config, Settings)
     return settings, with_url(settings.mqtt, url).resolve(config.parent)

@@ -18,7 +18,7 @@ from rich.text import Text
 from fusion_gate.broker import as_settings
 from fusion_gate.client import Client, keep_connected
 from fusion_gate.login import login
-from fusion_gate.topics import QUIET_S, Status, Topics, parse
+from fusion_gate.topics import EVERY_NODE, QUIET_S, Status, Topics, parse
 from fusion_node.messages import Decision
 from fusion_node.settings import Mqtt
 
@@ -26,14 +26,17 @@ BAR_CELLS = 15
 REDRAW_S = 0.1
 PLAIN_EVERY_S = 1.0  # plain lines: one per change, and one this often
 MOST_RISK = 0.2  # the largest stop_risk
+MOST_NODES = 200
+COLOURS = {"GO": "green", "STOP": "red", "QUIET": "yellow"}  # from best to worst
 GRACE_S = 0.2  # a node says `stale` just as its GO runs out: let that arrive
 
 
 class View:
     """Feed it with `show` and `status`, and call `refresh` every so often."""
 
-    def __init__(self, name: str, console: Console | None = None) -> None:
-        self.name = name
+    def __init__(self, name: str, console: Console | None = None, named: bool = False) -> None:
+        """With `named`, each plain line starts with the node's name."""
+        self.name, self._prefix = name, f"{name}  " * named
         self.note = ""  # the caller's own line
         self.trouble: str | None = None  # with the connection
         self.status: Status | None = None
@@ -60,21 +63,40 @@ class View:
         if not self._live:
             self._print_zone(decision.zone, now_s)
 
+    def hear(self, topic: str, payload: bytes, retained: bool) -> None:
+        if topic.endswith("/status"):
+            self.status = parse(payload, Status)
+        elif not retained and (decision := parse(payload, Decision)):
+            self.show(replace(decision, zone=f"{decision.zone} (replay)") if decision.boot == "replay" else decision)
+
     def refresh(self) -> None:
         now_s = time.monotonic()
-        warnings = self._warnings(now_s)
         if self._live:
-            title = Text.assemble(("fusion-node ", "dim"), (self.name, "bold"))
-            lines = [Text(warning, "yellow") for warning in warnings] + ([Text(self.note)] if self.note else [])
-            self._live.update(Group(title, self._table(now_s), *lines), refresh=True)
+            self._live.update(self.picture(now_s), refresh=True)
             return
         for zone in self._zones:
             self._print_zone(zone, now_s)
-        said = [*warnings, self.note]
+        said = [*self._warnings(now_s), self.note]
         for line in said:
             if line and line not in self._said:
                 self._print(line, now_s)
         self._said = said
+
+    def picture(self, now_s: float) -> Group:
+        title = Text.assemble(("fusion-node ", "dim"), (_printable(self.name), "bold"))
+        lines = [Text(warning, "yellow") for warning in self._warnings(now_s)]
+        return Group(title, self._table(now_s), *lines, *([Text(self.note)] if self.note else []))
+
+    def row(self, now_s: float) -> tuple[Text, Text, Text]:
+        """The node in one line: its name, its worst zone's verdict, and what is amiss."""
+        verdicts = {zone: self._verdict(zone, now_s) for zone in sorted(self._zones)}
+        word = max((word for word, _ in verdicts.values()), key=list(COLOURS).index, default="QUIET")
+        stops = [f"{zone}: {reason}" for zone, (each, reason) in verdicts.items() if each == "STOP"]
+        return (
+            Text(_printable(self.name), "bold"),
+            _badge(word),
+            Text(_printable("; ".join(stops + self._warnings(now_s)))),
+        )
 
     def _warnings(self, now_s: float) -> list[str]:
         if self.trouble:
@@ -84,7 +106,7 @@ class View:
             return [f"node {self.name!r} is offline"]
         if not heard and now_s - self._opened_s > QUIET_S:
             return [f"node {self.name!r} has gone quiet" if self._zones else f"nothing heard from node {self.name!r}"]
-        return [_printable(problem) for problem in self.status.problems] if self.status else []
+        return [_printable(line) for line in (*self.status.problems, self.status.cut) if line] if self.status else []
 
     def _verdict(self, zone: str, now_s: float) -> tuple[str, str]:
         """GO, STOP or QUIET, and the reason. A GO is not shown for longer than it lasts."""
@@ -105,13 +127,10 @@ class View:
         table.add_column(overflow="fold")
         for zone, (decision, _) in sorted(self._zones.items()):
             word, reason = self._verdict(zone, now_s)
-            colour = {"GO": "green", "STOP": "red", "QUIET": "yellow"}[word]
             figures = [_metres(decision.distance_m), _metres(decision.stop_m), f"{bar(decision)} {_interval(decision)}"]
             style = "dim" if word == "QUIET" else ""
             cells = [Text(figure, style) for figure in figures]
-            table.add_row(
-                Text(_printable(zone)), *cells, Text(f"{word:^6}", f"bold reverse {colour}"), Text(_printable(reason))
-            )
+            table.add_row(Text(_printable(zone)), *cells, _badge(word), Text(_printable(reason)))
         return table
 
     def _print_zone(self, zone: str, now_s: float) -> None:
@@ -124,7 +143,52 @@ class View:
             self._print(f"{zone}  {word:<5} {figures}{reason}", now_s)
 
     def _print(self, line: str, now_s: float) -> None:
-        print(f"{now_s - self._opened_s:6.1f} s  {_printable(line)}", file=self._console.file, flush=True)
+        print(
+            f"{now_s - self._opened_s:6.1f} s  {_printable(self._prefix + line)}", file=self._console.file, flush=True
+        )
+
+
+class Fleet(View):
+    """Every node on a broker, a line each. A lone one is shown in full."""
+
+    def __init__(self, console: Console | None = None) -> None:
+        super().__init__("", console)
+        self._views: dict[str, View] = {}
+
+    def hear(self, topic: str, payload: bytes, retained: bool) -> None:
+        name = topic.split("/")[1].removesuffix("~replay")
+        if name not in self._views and len(self._views) < MOST_NODES:
+            self._views[name] = View(name, self._console, named=True)
+            self._views[name]._opened_s = self._opened_s
+        if view := self._views.get(name):
+            view.hear(topic, payload, retained)
+
+    def refresh(self) -> None:
+        super().refresh()
+        for view in () if self._live else self._views.values():
+            view.refresh()
+
+    def picture(self, now_s: float) -> Group:
+        warnings = [Text(warning, "yellow") for warning in self._warnings(now_s)]
+        if len(self._views) == 1:
+            return Group(*(view.picture(now_s) for view in self._views.values()), *warnings)
+        table = Table.grid(padding=(0, 2))
+        for wraps in (False, False, True):
+            table.add_column(no_wrap=not wraps, overflow="ellipsis")
+        for _, view in sorted(self._views.items()):
+            name, badge, words = view.row(now_s)
+            words.no_wrap = True
+            table.add_row(name, badge, words)
+        return Group(table, *warnings)
+
+    def _warnings(self, now_s: float) -> list[str]:
+        if self.trouble:
+            return [self.trouble]
+        return ["no node heard on this broker"] if not self._views and now_s - self._opened_s > QUIET_S else []
+
+
+def _badge(word: str) -> Text:
+    return Text(f"{word:^6}", f"bold reverse {COLOURS[word]}")
 
 
 def bar(decision: Decision) -> str:
@@ -146,19 +210,17 @@ def _printable(text: str) -> str:
     return "".join(char if char.isprintable() else "?" for char in text)
 
 
-async def follow(broker: Mqtt | str | None, name: str, view: View) -> NoReturn:
-    """Keep `view` up to date with the node called `name`, until cancelled."""
-    mqtt, topics = as_settings(broker), Topics(name)
+async def follow(broker: Mqtt | str | None, name: str | None, view: View) -> NoReturn:
+    """Keep `view` up to date with the node called `name`, or with every node, until cancelled."""
+    mqtt = as_settings(broker)
     login(mqtt)
-
-    def hear(topic: str, payload: bytes, retained: bool) -> None:
-        if topic == topics.status:
-            view.status = parse(payload, Status)
-        elif not retained and (decision := parse(payload, Decision)):
-            view.show(replace(decision, zone=f"{decision.zone} (replay)") if decision.boot == "replay" else decision)
+    wanted = EVERY_NODE
+    if name is not None:
+        topics = Topics(name)
+        wanted = [topics.status, topics.decisions, topics.replays]
 
     async def session(client: Client) -> None:
-        await client.listen([topics.status, topics.decisions, topics.replays], hear)
+        await client.listen(wanted, view.hear)
         view.trouble = None
 
     def lost(why: str) -> None:

@@ -12,6 +12,7 @@ from fusion_gate.messages import Reason
 T = TypeVar("T")
 
 QUIET_S = 1.5  # a live node is heard several times within this
+EVERY_NODE = ["fusion/+/status", "fusion/+/+/decision"]
 
 
 class Topics:

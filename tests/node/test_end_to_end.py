@@ -168,6 +168,18 @@ def test_a_recording_replays_to_the_published_decisions(bench, cli):
         watch.kill()
 
 
+def test_several_robots_on_one_broker_are_watched_together_and_reset_by_name(bench, cli):
+    wire, url = bench.wire("open", b"9999\r\n"), bench.broker.url
+    bench.node()
+    other = bench.node(bench.config(sensor_table("sonar", wire.path) + '[node]\nname = "cart"', name="cart.toml"))
+    other.logs("(blind)")
+    bench.gate().opens()
+    shown = cli("watch", "--url", url, "--seconds", 0.6).stdout
+    assert "robot  front  GO" in shown and "cart  front  STOP" in shown
+    assert "was blind" in cli("reset", "front", "--url", url, "--name", "cart").stdout
+    assert "--name" in cli("reset", "front").stderr
+
+
 def test_a_simulated_sensor_needs_no_hardware(bench):
     tables = '[sensors.sonar]\nzone = "front"\nport = "sim://step-in"'
     bench.node(bench.config(tables))

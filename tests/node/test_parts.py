@@ -7,6 +7,7 @@ import math
 from pathlib import Path
 
 import pytest
+from msgspec.json import encode
 from msgspec.structs import replace
 from rich.console import Console
 
@@ -204,3 +205,16 @@ def test_the_view_never_leaves_a_go_standing(monkeypatch, terminal):
         shown.refresh()
         later = screen.getvalue()[len(text) :]
         assert "QUIET" in later and "has gone quiet" in later and "GO" not in later
+
+
+def test_a_fleet_has_a_line_for_each_node():
+    screen = io.StringIO()
+    console = Console(file=screen, force_terminal=True, force_interactive=True, color_system=None, width=60)
+    with view.Fleet(console) as fleet:
+        for name, each in [("a", decision("clear")), ("b", decision("clear")), ("b", decision("stale", zone="rear"))]:
+            fleet.hear(f"fusion/{name}/{each.zone}/decision", encode(each), False)
+        fleet.hear("fusion/c/status", b'{"state": "offline"}', True)
+        fleet.hear("fusion/a/status", encode({"state": "online", "cut": "a place is in the way " * 9}), True)
+    first, second, third = [" ".join(line.split()) for line in screen.getvalue().splitlines()[-4:-1]]
+    assert "a GO a place is in the way" in first
+    assert (second, third) == ("b STOP rear: stale", "c QUIET node 'c' is offline")
