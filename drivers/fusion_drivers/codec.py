@@ -7,6 +7,8 @@ Damaged input gives no reading, and an error code never comes out as a distance.
 import math
 from abc import ABC, abstractmethod
 from collections import deque
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from fusion_drivers.reading import METRES_PER, Reading, in_span, to_metres
 
@@ -22,6 +24,8 @@ class Codec(ABC):
     unit = "mm"  # of the numbers on the wire
     poll: bytes | None = None  # asks for one reading; None if the sensor streams
     greeting = b""  # goes before a poll until the sensor has answered
+    wake = b""  # starts a sensor that then streams; sent while it gives no readings
+    dtr = True  # the level of the port's DTR line
 
     errors = 0  # frames or lines that could not be read, over the codec's life
     hint: str | None = None  # why the readings are missing or doubtful, and what to change
@@ -40,6 +44,10 @@ class Codec(ABC):
     @abstractmethod
     def encode(self, distance_m: float) -> bytes:
         """What the sensor would send. Empty for an invalid reading, if the protocol has no way to say so."""
+
+    def flush(self) -> list[Reading]:
+        """What is left at the end of a capture: the part of a lidar's turn."""
+        return []
 
     def request(self) -> bytes:
         """The bytes of the poll that is about to be sent."""
@@ -66,6 +74,27 @@ class Codec(ABC):
     def _count(self, distance_m: float) -> int:
         """The number on the wire for a distance, held within the span as the sensor holds it."""
         return round(min(max(distance_m, self.min_m), self.max_m) / METRES_PER[self.unit])
+
+
+class Direction(NamedTuple):
+    angle_rad: float  # anticlockwise from where the sensor faces
+    elevation_rad: float = 0.0
+
+
+class Scanner(Codec):
+    """The codec of a lidar or a multizone sensor. Each of its readings carries a `scan`."""
+
+    @abstractmethod
+    def directions(self) -> list[Direction]:
+        """Where the sensor measures, in order, for simulators."""
+
+    @abstractmethod
+    def encode_scan(self, distances_m: Sequence[float]) -> bytes:
+        """What the sensor would send, given the distance along each of its `directions`."""
+
+    def encode(self, distance_m: float) -> bytes:
+        """An upright round wall at this distance."""
+        return self.encode_scan([distance_m / math.cos(each.elevation_rad) for each in self.directions()])
 
 
 class SoleSource:

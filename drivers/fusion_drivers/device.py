@@ -21,10 +21,10 @@ class PortError(Exception):
     """The message names the port, the cause and the fix."""
 
 
-def open_device(port: str, baud: int) -> Device:
+def open_device(port: str, baud: int, dtr: bool = True) -> Device:
     """Open `port` for this process alone. Reading its descriptor never blocks, and gives b"" only at a hang-up."""
     try:
-        return _connect(port) if port.startswith(SOCKET) else _open_serial(port, baud)
+        return _connect(port) if port.startswith(SOCKET) else _open_serial(port, baud, dtr)
     except (OSError, termios.error, ValueError) as error:
         raise PortError(f"{port}: {_explain(port, error)}") from None
 
@@ -37,13 +37,21 @@ def is_replaced(port: str, device: Device) -> bool:
         return True
 
 
-def _open_serial(port: str, baud: int) -> serial.Serial:
+def set_dtr(device: Device, level: bool) -> None:
+    if isinstance(device, serial.Serial):
+        with suppress(OSError):  # not every port has the line
+            device.dtr = level
+
+
+def _open_serial(port: str, baud: int, dtr: bool) -> serial.Serial:
     if "://" in port:
         raise ValueError("expected the path of a serial port, or socket://host:port")
     # An inter-byte timeout makes pyserial set VMIN to 1. At 0, an empty port reads just like an unplugged one.
     device = serial.Serial(port, baud, timeout=0, inter_byte_timeout=0, exclusive=True)
     with suppress(ValueError, OSError, NotImplementedError):  # only some USB adapters have a latency timer
         device.set_low_latency_mode(True)
+    if not dtr:
+        set_dtr(device, False)
     return device
 
 

@@ -6,7 +6,7 @@ from abc import abstractmethod
 from fusion_drivers.codec import Codec
 from fusion_drivers.reading import Reading
 
-MAX_LINE_BYTES = 256
+MAX_LINE_BYTES = 1024
 UNREADABLE = "bytes arrive but none of them fit the protocol; check `protocol` and `baud`, or run `fusion-node probe`"
 
 

@@ -8,12 +8,45 @@ from fusion_drivers.framing import FrameCodec, LineCodec, with_sum
 from fusion_drivers.reading import INVALID, NO_TARGET, Reading
 
 
-class TofSense(FrameCodec):
+class Nooploop(FrameCodec):
+    """What the TOFSense family shares: an id in each frame, a query, and firmware that differs on the good status."""
+
+    baud = 921600
+
+    def __init__(self, good_status: int, id: int | None, poll: bool) -> None:
+        super().__init__()
+        if not (0 <= good_status < 0xFF and 0 <= (id or 0) <= 0xFF):
+            raise ValueError("options: good_status must be from 0 to 254, and id from 0 to 255")
+        self._good_status, self._id = good_status, id
+        self._set_poll(poll, with_sum(bytes([0x57, 0x10, 0xFF, 0xFF, id or 0, 0xFF, 0xFF])))
+
+    def reset(self) -> None:
+        super().reset()
+        self._source = SoleSource()
+        self._others = 0  # frames in a row with another id
+        self._rejected = 0  # frames in a row without the good status
+
+    def _is_ours(self, frame: bytes) -> bool:
+        ours = self._source.accepts(str(frame[3])) if self._id is None else frame[3] == self._id
+        self._others = 0 if ours else self._others + 1
+        if self._others > self.patience:
+            self.hint = f"frames come from id {' and '.join(self._source.rivals) or frame[3]}: set options.id"
+        return ours
+
+    def _check_status(self, is_good: bool, good_elsewhere: int | None) -> None:
+        self._rejected = 0 if is_good else self._rejected + 1
+        if self._rejected > self.patience and good_elsewhere is not None:
+            self.hint = (
+                f"every frame has status {good_elsewhere}. If the sensor faces a target within range, "
+                f"that is this unit's good status: set options.good_status = {good_elsewhere}"
+            )
+
+
+class TofSense(Nooploop):
     """`57 00`, reserved, id, uptime (4), signed millimetres (3), status, strength (2), precision and a sum."""
 
     header = re.compile(b"\x57\x00")
     size = 16
-    baud = 921600
     period_s = 0.1
 
     def __init__(
@@ -26,33 +59,15 @@ class TofSense(FrameCodec):
         id: int | None = None,
         poll: bool = False,
     ) -> None:
-        super().__init__()
-        if not (0 <= good_status < 0xFF and 0 <= (id or 0) <= 0xFF):
-            raise ValueError("options: good_status must be from 0 to 254, and id from 0 to 255")
-        self.model, self._good_status, self._id = model, good_status, id
-        self._set_poll(poll, with_sum(bytes([0x57, 0x10, 0xFF, 0xFF, id or 0, 0xFF, 0xFF])))
+        super().__init__(good_status, id, poll)
+        self.model = model
         self._set_span(min_m, max_m)
 
-    def reset(self) -> None:
-        super().reset()
-        self._source = SoleSource()
-        self._others = 0  # frames in a row with another id
-        self._rejected = 0  # frames in a row with a bad status
-
     def decode(self, frame: bytes) -> Reading | None:
-        if not (self._source.accepts(str(frame[3])) if self._id is None else frame[3] == self._id):
-            self._others += 1
-            if self._others > self.patience:
-                self.hint = f"frames come from id {' and '.join(self._source.rivals) or frame[3]}: set options.id"
+        if not self._is_ours(frame):
             return None
-        self._others = 0
         count, status = int.from_bytes(frame[8:11], "little", signed=True), frame[11]
-        self._rejected = 0 if status == self._good_status else self._rejected + 1
-        if self._rejected > self.patience and status in (0, 1):
-            self.hint = (
-                f"every frame has status {status}. If the sensor faces a target within range, "
-                f"that is this unit's good status: set options.good_status = {status}"
-            )
+        self._check_status(status == self._good_status, status if status in (0, 1) else None)
         if self._rejected or count < 0 or frame[12:14] == b"\0\0":
             return INVALID
         return self._reading(count)

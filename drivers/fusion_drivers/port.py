@@ -28,6 +28,7 @@ BUSY_LOOK_S = 0.1  # while bytes come so often that they do the looking
 IDLE_LOOK_S = 0.5  # once every sensor has timed out, since whatever comes next is late anyway
 SILENCE_S = 0.3  # for a sensor whose pace is not given
 REOPEN_S = 0.25
+WAKE_S = 3.0  # long enough for a lidar to spin up
 READ_BYTES = 4096
 FULL_BYTES = 4000  # a terminal hands over a little under 4096 bytes, however many wait
 
@@ -70,7 +71,8 @@ class SerialLink:
             await asyncio.sleep(REOPEN_S)
 
     async def _open(self) -> Device:
-        opening = in_thread(lambda: open_device(self.port, self.baud))
+        dtr = all(codec.dtr for codec in self.codecs.values())
+        opening = in_thread(lambda: open_device(self.port, self.baud, dtr))
         try:
             return await asyncio.wrap_future(opening)
         except asyncio.CancelledError:
@@ -97,7 +99,7 @@ class _Connection:
         for codec in self._codecs.values():
             codec.reset()
         polled = [sensor for sensor, codec in self._codecs.items() if codec.poll]
-        polling = self._loop.create_task(self._poll(polled))
+        asking = [self._loop.create_task(self._poll(polled)), self._loop.create_task(self._wake())]
         self._loop.add_reader(self._fd, self.read)
         _Watch.add(self)
         try:
@@ -108,7 +110,8 @@ class _Connection:
         finally:
             _Watch.remove(self)
             self._loop.remove_reader(self._fd)
-            polling.cancel()
+            for task in asking:
+                task.cancel()
 
     def read(self) -> None:
         if self._lost.done():
@@ -149,6 +152,15 @@ class _Connection:
                 if late := pace.late(now_s, len(readings)):
                     _Watch.rouse(self._loop)
                 self._on_readings(sensor, readings, late)
+
+    async def _wake(self) -> None:
+        """Start the sensors that wait to be told, and again whenever they have stopped."""
+        while sleepers := {sensor: codec.wake for sensor, codec in self._codecs.items() if codec.wake}:
+            for sensor in sleepers.keys() - self._answered:
+                with suppress(OSError):
+                    os.write(self._fd, sleepers[sensor])
+            self._answered -= sleepers.keys()
+            await asyncio.sleep(WAKE_S)
 
     async def _poll(self, sensors: list[str]) -> None:
         """Ask the polled sensors in turn, so that their replies do not collide."""

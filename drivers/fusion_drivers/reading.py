@@ -3,6 +3,8 @@
 import math
 from typing import Literal, NamedTuple
 
+from fusion_drivers.scan import Scan
+
 METRES_PER = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
 
 Status = Literal["ok", "too_close", "no_target", "invalid"]
@@ -18,6 +20,21 @@ class Reading(NamedTuple):
         if math.isnan(self.distance_m):
             return "invalid"
         return "no_target" if self.distance_m > 0 else "too_close"
+
+    @property
+    def scan(self) -> Scan | None:
+        """From a scanning sensor, all the points of which this is the nearest."""
+        return None
+
+
+class _Scanned(Reading):
+    scan: Scan | None = None
+
+
+def scanned(scan: Scan) -> Reading:
+    reading = _Scanned(scan.nearest_m)
+    reading.scan = scan
+    return reading
 
 
 TOO_CLOSE = Reading(-math.inf)

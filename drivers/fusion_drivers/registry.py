@@ -1,21 +1,23 @@
 """Protocols by name. Another package adds one with an entry point in the group `fusion_drivers.protocols`.
 
 A protocol is any callable that returns a Codec. Its keyword parameters are its options, checked against their
-annotations. It is given `unit`, `label` and `no_target` only if it has parameters of those names.
+annotations. It is given a sensor's own settings, such as `unit`, only if it has parameters of those names.
 """
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from difflib import get_close_matches
 from functools import partial
 from typing import TYPE_CHECKING
 
 from fusion_drivers.benewake import LIDARS, Benewake
 from fusion_drivers.codec import Codec
+from fusion_drivers.grids import TextGrid, TofSenseM
 from fusion_drivers.lasers import LightWare, TofSense
+from fusion_drivers.lidars import LD06, RPLIDARS, YDLIDARS, Ldrobot, Rplidar, Ydlidar
 from fusion_drivers.mavlink import Mavlink
 from fusion_drivers.reading import METRES_PER
-from fusion_drivers.text import SKETCHES, Text
+from fusion_drivers.text import SKETCHES, Switch, Text
 from fusion_drivers.ultrasonic import MAXSONARS, SONARS, FfSonar, GapLines, MaxBotix, Us100
 
 if TYPE_CHECKING:
@@ -23,6 +25,13 @@ if TYPE_CHECKING:
 
 Protocol = Callable[..., Codec]
 
+GRIDS: dict[str, Protocol] = {"tofsense_m": TofSenseM, "text_grid": TextGrid}
+SCANNERS: dict[str, Protocol] = {
+    **dict.fromkeys(("ld06", "ld19"), partial(Ldrobot, LD06)),
+    **{lidar.model: partial(Rplidar, lidar) for lidar in RPLIDARS},
+    **{lidar.model: partial(Ydlidar, lidar) for lidar in YDLIDARS},
+    **GRIDS,
+}
 BUILT_IN: dict[str, Protocol] = {
     **{name: partial(Text, sketch) for name, sketch in SKETCHES.items()},
     **{lidar.model: partial(Benewake, lidar) for lidar in LIDARS},
@@ -34,6 +43,8 @@ BUILT_IN: dict[str, Protocol] = {
     "tofsense_f": partial(TofSense, "tofsense_f", good_status=1, max_m=15),
     "lightware_ascii": LightWare,
     "mavlink": Mavlink,
+    "text_switch": Switch,
+    **SCANNERS,
 }
 
 
@@ -48,11 +59,13 @@ def make_codec(
     unit: str | None = None,
     label: str | None = None,
     no_target: Sequence[float] = (),
+    mount: Mapping[str, object] = {},
     **options: object,
 ) -> Codec:
     """A fresh codec. A ValueError says which setting is wrong.
 
     `unit` and `no_target` also describe a sensor's column in a log, so a protocol that fixes its own ignores them.
+    `mount` says how a scanning sensor sits: `z_m`, `pitch_deg`, `upside_down` and `fov_deg`.
     """
     build = BUILT_IN.get(protocol) or _load_plugin(protocol)
     parameters = inspect.signature(build, eval_str=True).parameters
@@ -60,7 +73,7 @@ def make_codec(
         raise ValueError(_unknown("unit", unit, list(METRES_PER)))
     if label is not None and "label" not in parameters:
         raise ValueError(f"protocol {protocol!r} has no labels")
-    shared = {"unit": unit, "label": label, "no_target": tuple(no_target) or None}
+    shared = {"unit": unit, "label": label, "no_target": tuple(no_target) or None, **mount}
     settings: dict[str, object] = {
         key: value for key, value in shared.items() if value is not None and key in parameters
     }

@@ -91,7 +91,7 @@ def decode(
     from fusion_node.support.outfile import READINGS, replacing
 
     try:
-        codec = make_codec(protocol, unit=unit, label=label, no_target=no_target or (), **_options(option))
+        codec = make_codec(protocol, unit=unit, label=label, no_target=no_target or (), mount={}, **_options(option))
     except ValueError as error:
         raise InputError(str(error).replace("set unit", "set --unit")) from None
     count = 0

@@ -137,7 +137,7 @@ class Pipeline:
             case "speed":
                 self.speed(time_s, number, event.turn_rad_s)
                 return []
-            case "command" | "dock":
+            case "command" | "dock" | "scan" | "late_scan":
                 raise NotImplementedError
             case "ready":
                 self._ready()

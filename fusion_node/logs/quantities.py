@@ -77,7 +77,7 @@ def distance_reader(
     no_target = [round(code * ratio, 9) if code > 0 else code for code in sensor.no_target]
     codes = dict.fromkeys([*no_target, *(log.options.no_target or ())], math.inf)
     if not table.has_header or len(table.header) == 1:  # a sketch's lines mean what they would mean live
-        codes.setdefault(float(sensor.options.get("invalid", TIMEOUT_CODE)), math.nan)
+        codes.setdefault(float(str(sensor.options.get("invalid", TIMEOUT_CODE))), math.nan)
     read = cell_reader(table, unit, METRES, codes)
     if witness is None:
         _check_metres(log, title, echoes_of(read, cells), sensor, max_m)
@@ -132,7 +132,7 @@ def echoes_of(read: Reader, cells: list[str]) -> list[float]:
 def _is_fault(cell: str) -> bool:
     """`timeout`, `out of range` and the like: invalid, as they are live."""
     fields = parse_line(cell.strip()[:100].encode())
-    return len(fields) == 1 and math.isnan(fields[0].value)
+    return len(fields) == 1 and fields[0].failed
 
 
 def _check_metres(log: Log, title: str, echoes_m: list[float], sensor: Sensor, max_m: float) -> None:

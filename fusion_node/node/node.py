@@ -19,7 +19,7 @@ from fusion_drivers import Reading
 from fusion_drivers.port import in_thread
 from fusion_gate.login import login
 from fusion_gate.topics import Status
-from fusion_node.core.events import Event, Kind
+from fusion_node.core.events import Event
 from fusion_node.core.explain import explain
 from fusion_node.core.pipeline import Pipeline
 from fusion_node.loop import Loop
@@ -139,9 +139,8 @@ class Node:
 
     def _on_readings(self, sensor: str, readings: list[Reading], late: bool) -> None:
         now_s = monotonic()
-        kind: Kind = "late" if late else "reading"
         if self.ready.is_set():
-            self._on_events(*[Event(now_s, kind, sensor, reading.distance_m) for reading in readings])
+            self._on_events(*[Event.of(now_s, sensor, reading, late) for reading in readings])
 
     def _on_input(self, event: Event) -> None:
         if self.ready.is_set() or event.kind == "clash":

@@ -114,8 +114,12 @@ def resolve(settings: Settings, folder: Path = Path(), models: dict[str, Model] 
 
 def codec_of(sensor: Sensor) -> "fusion_drivers.Codec":
     """A fresh decoder for the sensor's bytes."""
+    protocol = sensor.protocol or "text"
+    if sensor.kind == "bumper" and protocol == "text":
+        protocol = "text_switch"
+    mount = {key: getattr(sensor, key) for key in ("z_m", "pitch_deg", "upside_down", "fov_deg")}
     return fusion_drivers.make_codec(
-        sensor.protocol or "text", unit=sensor.unit, label=sensor.label, no_target=sensor.no_target, **sensor.options
+        protocol, unit=sensor.unit, label=sensor.label, no_target=sensor.no_target, mount=mount, **sensor.options
     )
 
 
@@ -123,7 +127,10 @@ def _model_of(sensor: Sensor, folder: Path, model: Model | None) -> Model:
     # A text sensor without a port is only replayed, and a log's header may give its unit.
     wired = sensor.port and not sensor.port.startswith("sim://")
     codec = codec_of(sensor) if wired or sensor.protocol not in (None, "text") else None
-    model = model or load_model(sensor.model or (codec.model if codec else "generic"), folder)
+    if codec and isinstance(codec, fusion_drivers.Scanner) != (sensor.kind == "scan"):
+        raise InputError(f'protocol "{sensor.protocol or "text"}" does not fit kind = "{sensor.kind}"')
+    usual = codec.model if codec else "generic_scan" if sensor.kind == "scan" else "generic"
+    model = model or load_model(sensor.model or usual, folder)
     overrides = {"min_m": sensor.min_m, "max_m": sensor.max_m, "lag_s": sensor.lag_s, "fov_deg": sensor.fov_deg}
     model = msgspec.structs.replace(model, **{key: value for key, value in overrides.items() if value is not None})
     if codec and model.max_m > codec.max_m:  # past it, the decoder says no target whatever the settings say

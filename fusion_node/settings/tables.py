@@ -9,19 +9,22 @@ import msgspec
 from msgspec import Meta
 from msgspec.structs import force_setattr, replace
 
+from fusion_drivers.registry import GRIDS, SCANNERS
 from fusion_gate.broker import Mqtt, check_topic
 from fusion_node.settings.detector import Detector
-from fusion_node.settings.fields import Cone, Metres, Positive, Seconds, SignedMetres
+from fusion_node.settings.fields import Code, Cone, Degrees, Metres, Positive, Seconds, SignedMetres
 from fusion_node.settings.record import Record
 from fusion_node.settings.robot import Robot
 from fusion_node.support.errors import unknown
 
 Combination = Literal["same-mapping", "per-toss"]
 Unit = Literal["m", "cm", "mm", "in"]
+SensorKind = Literal["range", "scan", "cliff", "bumper"]
 Risk = Annotated[float, Meta(ge=0.001, le=0.2)]
 
 CREEP_M_S = 0.15
 MAX_SENSORS = 64
+_KEYS_OF_KIND = {"ignore_deg": "scan", "upside_down": "scan", "floor_m": "cliff", "released": "bumper"}
 
 
 class Node(msgspec.Struct, frozen=True, kw_only=True):
@@ -65,12 +68,21 @@ class Zone(msgspec.Struct, frozen=True, kw_only=True):
 
 class Sensor(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     zone: str = ""  # with [robot], `resolve` fills it in from the pose
+    kind: SensorKind = "range"  # a scanning protocol makes it "scan"
 
     # Where it sits on the robot: x forwards, y left, yaw anticlockwise.
     x_m: SignedMetres | None = None
     y_m: SignedMetres | None = None
-    yaw_deg: Annotated[float, Meta(ge=-360, le=360)] | None = None
+    yaw_deg: Degrees | None = None
     fov_deg: Cone | None = None
+
+    # Particular to one kind.
+    ignore_deg: tuple[tuple[Degrees, Degrees], ...] = ()  # scan: sectors, each anticlockwise from one angle to another
+    upside_down: bool = False  # scan
+    z_m: Annotated[float, Meta(gt=0, le=100)] | None = None  # a grid's height above the floor
+    pitch_deg: Annotated[float, Meta(ge=-20, le=45)] = 0.0  # a grid's tilt, up positive
+    floor_m: Annotated[float, Meta(gt=0, le=100)] | None = None  # cliff: what it reads on level floor
+    released: float = 0.0  # bumper: any reading but this is pressed
 
     # Where readings come from. Replay needs none of this.
     port: str | None = None
@@ -78,12 +90,12 @@ class Sensor(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     protocol: str | None = None  # left out: text
     baud: Annotated[int, Meta(ge=50, le=12_000_000)] | None = None
     label: str | None = None  # picks this sensor's values out of labelled text lines
-    options: dict[str, int | float | bool | str] = {}  # particular to the protocol
+    options: dict[str, int | float | bool | str | tuple[int | str, ...]] = {}  # particular to the protocol
 
     # What they mean.
     column: str | None = None
     unit: Unit | None = None
-    no_target: tuple[float, ...] = ()  # codes in text lines and plain logs, as written there
+    no_target: tuple[Code, ...] = ()  # codes in text lines and plain logs, as written there
     offset_m: SignedMetres = 0.0  # added to every reading
 
     # How far to trust them. What is left out comes from the model.
@@ -99,6 +111,19 @@ class Sensor(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     def __post_init__(self) -> None:
         if self.port and self.topic:
             raise ValueError("give a port or a topic, not both")
+        # One nan object, so that equal settings compare equal.
+        force_setattr(self, "no_target", tuple(math.nan if math.isnan(code) else code for code in self.no_target))
+        if self.protocol in SCANNERS and self.kind == "range":
+            force_setattr(self, "kind", "scan")
+        for key, kind in _KEYS_OF_KIND.items():
+            if getattr(self, key) and self.kind != kind:
+                raise ValueError(f'{key} is only for a sensor with kind = "{kind}"')
+        if self.kind == "cliff" and self.floor_m is None:
+            raise ValueError("a cliff sensor needs floor_m, the distance that it reads on level floor")
+        if (self.fov_deg or 0) > 180 and self.kind != "scan":
+            raise ValueError("fov_deg: only a scan's can be over 180")
+        if (self.z_m or self.pitch_deg) and self.protocol not in GRIDS:
+            raise ValueError(f"z_m and pitch_deg are only for the protocols {' and '.join(GRIDS)}")
 
     @property
     def posed(self) -> bool:
@@ -121,6 +146,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         for name, sensor in self.sensors.items():
             if sensor.posed and not self.robot:
                 raise ValueError(f"sensors.{name}: a pose needs a [robot] table, with radius_m or footprint_m")
+            if sensor.kind == "scan" and not self.robot:
+                raise ValueError(f"sensors.{name}: a scan needs a [robot] table, with radius_m or footprint_m")
+            if sensor.protocol in GRIDS and sensor.z_m is None and sensor.options.get("rows") != 1:
+                raise ValueError(f"sensors.{name}: a grid needs z_m, its height, to tell the floor from an obstacle")
             if not sensor.zone:
                 raise ValueError(f"sensors.{name}: give its zone, or a pose and a [robot] table")
         for place, name in [("node.name", self.node.name), *(("zones", zone) for zone in self.zones)]:

@@ -97,7 +97,7 @@ class Wires:
                 codec.request()
             readings = codec.feed(data)
             late = bool(readings) and self._paces[name].late(time_s, len(readings))
-            return [Event(time_s, "late" if late else "reading", name, reading.distance_m) for reading in readings]
+            return [Event.of(time_s, name, reading, late) for reading in readings]
         if kind == "plug":
             self._codecs[name].reset()
             self._paces[name].open(time_s)

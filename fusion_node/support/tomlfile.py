@@ -64,6 +64,8 @@ def parse_toml(path: Path) -> dict[str, Any]:
 def _check(value: Any, info: inspect.Type, place: str) -> None:
     """Find what msgspec would report without its place: it does not name the keys of a table of tables."""
     at = f"{place}: " if place else ""
+    if isinstance(info, inspect.Metadata) and info.extra == {"nan": True}:
+        return
     if isinstance(info, inspect.UnionType):
         options = [option for option in info.types if not isinstance(option, inspect.NoneType)]
         info = options[0] if len(options) == 1 else info

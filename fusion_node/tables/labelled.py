@@ -42,11 +42,11 @@ def _parse(line: str) -> dict[str, str]:
     stamp = STAMP.match(line)
     text = line[stamp.end() if stamp else 0 :].strip()
     fields = parse_line(text.encode()) if len(text) < 2000 else ()
-    if not fields or not all(field.label or field.unit in LENGTH_UNITS for field in fields):
+    if not fields or not all((field.label or field.unit in LENGTH_UNITS) and not field.words for field in fields):
         return {}
     if len({(field.label, field.unit) for field in fields}) < len(fields):  # `5in, 12cm` is one value; `5cm, 9cm` two
         return {}
     cells = {TIME_LABEL: stamp[1]} if stamp else {}
-    for label, value, unit in fields:
+    for label, value, unit, *_ in fields:
         cells[label or "distance"] = f"{value:.15g} {unit}" if unit and abs(value) < 1e15 else repr(value)
     return cells

@@ -12,12 +12,13 @@ import pytest
 
 from fusion_drivers import METRES_PER, make_codec, protocols
 from fusion_drivers.framing import with_sum
-from fusion_drivers.registry import BUILT_IN
+from fusion_drivers.registry import BUILT_IN, SCANNERS
 from fusion_node.settings.model import load_model
 
 LINES = (Path(__file__).parent / "frames.csv").read_text().splitlines()
 VECTORS = list(csv.DictReader(line for line in LINES if not line.startswith("#")))
-every_protocol = pytest.mark.parametrize("protocol", BUILT_IN)
+RANGING = [name for name in BUILT_IN if name not in (*SCANNERS, "text_switch")]
+every_protocol = pytest.mark.parametrize("protocol", RANGING)
 
 
 def codec_for(protocol, **options):
@@ -106,7 +107,7 @@ def test_recovers_97_percent_of_good_frames_when_3_percent_are_damaged(protocol)
     assert codec.errors > 0
 
 
-@pytest.mark.parametrize("protocol", sorted(BUILT_IN.keys() - {"us100"}))
+@pytest.mark.parametrize("protocol", sorted({*RANGING} - {"us100"}))
 def test_wrong_baud_earns_a_hint_until_readings_return(protocol):
     codec = codec_for(protocol)
     assert codec.feed(b"\x80\x00\xf8\r\n" * 5000) == []

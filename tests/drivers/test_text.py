@@ -40,7 +40,7 @@ def test_ways_to_print_one_distance(line):
     [
         *["ready v2", "HC-SR04 test", "Version 2", "Baud: 9600", "status: 255", "Error: 500", "Temp: 23 C", "\0\0433"],
         *["rst:0x1 (POWERON_RESET),boot:0x13", "load:0x3fff0030,len:1184", "ets Jun  8 2016 00:22:57", "192.168.1.20"],
-        *["1_0", "1e3", "0x59", "12-3", "1.2.3", "١٢٣", "Distance: 7170 us", "Distance (us): 7170", "9" * 300],
+        *["1_0", "1e3", "0x59", "12-3", "1.2.3", "١٢٣", "Distance: 7170 us", "Distance (us): 7170", "9" * 1100],
         *["0,55 cm", "Distance: 12,5", "1 234 cm", "4000,123", "front:12,rear:300"],
     ],
 )
@@ -164,4 +164,4 @@ def test_partial_first_line_is_dropped_after_every_reset():
 
 def test_the_end_of_an_overlong_line_is_no_reading():
     codec = text()
-    assert codec.feed(b"\n" + b"x" * 300) + codec.feed(b"433\n57\n") == [(0.57,)]
+    assert codec.feed(b"\n" + b"x" * 1100) + codec.feed(b"433\n57\n") == [(0.57,)]

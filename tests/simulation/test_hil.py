@@ -18,13 +18,13 @@ import paho.mqtt.client as paho
 import pytest
 import serial
 
-from fusion_drivers import protocols
 from fusion_drivers.port import SerialLink
 from fusion_node.simulation import simulated
 from fusion_simulators.emulator import Emulator, Player, PseudoTerminal, SerialPort
 from fusion_simulators.file import make_scenario
 from fusion_simulators.simulation import Output, Simulation
 from tests.brokers import Mosquitto, wait_for
+from tests.drivers.test_codecs import RANGING
 
 # Roomy, so that a busy computer passes, but a node that is 500 ms late cannot.
 STORY = """
@@ -145,11 +145,11 @@ def test_wrong_wiring_is_refused(cli, tmp_path, options, message):
 def test_every_protocol_is_read_from_its_link_before_and_after_an_unplug(tmp_path):
     tables = {
         "seconds": 20,
-        "sensors": {name: {"preset": "ideal", "protocol": name} for name in protocols()},
+        "sensors": {name: {"preset": "ideal", "protocol": name} for name in RANGING},
         "objects": {"near": {"distance_m": 1, "until_s": 1.6}, "far": {"distance_m": 1.5}},
         "faults": [{"kind": "unplug", "from_s": 1.5, "until_s": 1.7}],
     }
-    story, seen = make_scenario(tables), {name: set() for name in protocols()}
+    story, seen = make_scenario(tables), {name: set() for name in RANGING}
 
     def note(name, readings, _late):
         seen[name].update(round(reading.distance_m, 1) for reading in readings)

@@ -4,10 +4,10 @@ import math
 
 import pytest
 
-from fusion_drivers import protocols
 from fusion_simulators.file import make_scenario
 from fusion_simulators.line import Line
 from fusion_simulators.simulation import Simulation
+from tests.drivers.test_codecs import RANGING
 
 
 def scenario(**tables):
@@ -70,7 +70,7 @@ def test_a_person_appears_approaches_waits_and_leaves():
     assert seen == pytest.approx([math.inf, 2, 1, 0.4, 0.9, math.inf])
 
 
-@pytest.mark.parametrize("protocol", protocols())
+@pytest.mark.parametrize("protocol", RANGING)
 def test_every_protocol_carries_the_distance(protocol):
     story = scenario(sensors={"s": {"preset": "ideal", "protocol": protocol}}, objects={"o": {"distance_m": 1.5}})
     codec, readings = story.codec("s"), []
