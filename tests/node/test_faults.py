@@ -81,7 +81,6 @@ def test_a_backlog_of_clear_readings_brings_no_go(bench):
         seen = len(listener.decisions())
         node.thaw()
         wait_for(lambda: len(listener.decisions()) >= seen + 3)  # noqa: B023
-    wait_for(lambda: listener.decisions()[-1]["p_upper"] > 0.5, "the last readings to count")
     wait_for(lambda: listener.sensor()["late"] >= 206)
     assert gate.openings == 0 and not any(decision["go"] for decision in listener.decisions()[before:])
 

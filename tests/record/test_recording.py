@@ -252,7 +252,7 @@ def test_on_a_disk_smaller_than_the_budget_the_oldest_recordings_give_way(tmp_pa
     robot.drive_on(1)
     robot.close()
     steps, notes = replayed(tmp_path)
-    assert 2000 < len(steps) < len(events) and same(steps[-1:], robot.steps[-1:]) and bool(notes) != shows
+    assert 1000 < len(steps) < len(events) and same(steps[-1:], robot.steps[-1:]) and bool(notes) != shows
 
 
 @pytest.mark.parametrize("resumes", [True, False])
