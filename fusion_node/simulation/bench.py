@@ -2,17 +2,24 @@
 
 import asyncio
 import contextlib
+import json
 import sys
 from collections.abc import AsyncIterator, Iterator, Mapping
+from functools import reduce
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 from msgspec.structs import replace
 
+from fusion_gate.client import Client
+from fusion_gate.gate import Gate
 from fusion_node.settings import Settings
 from fusion_node.simulation.plan import Plan, settings_toml
 from fusion_node.support.errors import InputError, option, unknown
 from fusion_simulators.emulator import Port, PseudoTerminal, SerialPort
+from fusion_simulators.plane import Plane
+from fusion_simulators.simulation import Output
 
 EXIT_WITHIN_S = 5.0
 
@@ -64,8 +71,40 @@ def wired(plan: Plan, places: Mapping[str, str]) -> Settings:
         for name, sensor in settings.sensors.items()
     }
     detectors = {name: replace(d, topic=d.topic or f"sim/score/{name}") for name, d in settings.detectors.items()}
-    speed = settings.speed and replace(settings.speed, topic=settings.speed.topic or "sim/speed")
+    speed = settings.speed
+    if speed and not speed.topic and not settings.robot:  # on a route, the gate brings it
+        speed = replace(speed, topic="sim/speed")
     return replace(settings, sensors=sensors, detectors=detectors, speed=speed)
+
+
+def publish(output: Output, client: Client, settings: Settings) -> None:
+    """Send odometry or a detector's score to its topic, if it has one."""
+    speed, topic = settings.speed, None
+    message: Any = output.value
+    if output.kind == "score":
+        topic = settings.detectors[output.name].topic
+    elif output.kind == "speed" and speed:
+        topic = speed.topic
+        if settings.robot:
+            message = {}
+            for path, value in (speed.column, output.value), (speed.turn_column, output.turn_rad_s):
+                *tables, key = path.split(".")
+                reduce(lambda table, name: table.setdefault(name, {}), tables, message)[key] = value
+    if topic:
+        client.send(topic, (json.dumps(message) if isinstance(message, Mapping) else repr(message)).encode())
+
+
+def through_gate(output: Output, gate: Gate, plane: Plane) -> float | None:
+    """What the motor loop does with odometry and commands. For a command, returns the speed that was let through."""
+    if isinstance(output.value, Mapping):
+        return None
+    if output.kind == "speed":
+        gate.speed(output.value, output.turn_rad_s)
+    elif output.kind in ("command", "dock"):
+        speed_m_s, turn_rad_s = gate.limit(output.value, output.turn_rad_s, dock=output.kind == "dock")
+        plane.drive.command(plane.time_s, speed_m_s, turn_rad_s)
+        return speed_m_s
+    return None
 
 
 @contextlib.asynccontextmanager

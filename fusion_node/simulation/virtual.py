@@ -68,7 +68,7 @@ def _on_line(plan: Plan, seed: int, simulation: Simulation, line: Line, loop: Lo
 
 def _on_route(plan: Plan, seed: int, simulation: Simulation, plane: Plane, loop: Loop) -> Outcome:
     """The robot's commands go through the pipeline, and its motors get what is left of them."""
-    wires = Wires(plan)
+    wires, held_by = Wires(plan), ""
     loop.take(Event(0.0, "tick"))
     while simulation.running:
         output = simulation.step()
@@ -77,7 +77,8 @@ def _on_route(plan: Plan, seed: int, simulation: Simulation, plane: Plane, loop:
             if event.kind in ("command", "dock"):
                 cut = loop.pipeline.cut  # type: ignore[attr-defined]
                 plane.drive.command(event.time_s, cut.speed_m_s, cut.turn_rad_s)
-    return judge_trip(plan.scenario, plane, seed)
+                held_by = cut.cause or held_by
+    return judge_trip(plan.scenario, plane, seed, held_by)
 
 
 class Wires:
