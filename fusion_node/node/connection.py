@@ -10,7 +10,9 @@ from typing import NoReturn
 import msgspec
 from msgspec.json import encode
 
+from fusion_gate import compact
 from fusion_gate.client import Client, keep_connected
+from fusion_gate.permit import PONG_LASTS_S
 from fusion_gate.topics import QUIET_S, Ping, Pong, Status, Topics, parse
 from fusion_node.core.events import Event
 from fusion_node.messages import Reason
@@ -99,7 +101,8 @@ class Connection:
         for pace in self._paces:
             pace.open(self._fresh_s)
         self._desk = ResetDesk(topics, self._zones, self._refusal, self._reset)
-        await client.listen([topics.status, topics.ping, topics.echo, *self._desk.zones, *self._feeds], self._hear)
+        own = topics.status, topics.ping, topics.compact_ping, topics.echo
+        await client.listen([*own, *self._desk.zones, *self._feeds], self._hear)
         resets = asyncio.create_task(self._desk.serve(client))
         self._client = self._publisher.outlet = client
         self._trouble = None
@@ -137,6 +140,8 @@ class Connection:
                     self._on_event(event)
             if topic == topics.ping and (ping := parse(payload, Ping)):
                 self._send(topics.pong(ping.id), Pong(ping.id, ping.sent_s, self._boot, now_s))
+            elif topic == topics.compact_ping and (pong := compact.pong(payload, self._boot, now_s)):
+                self._answer_compactly(pong, now_s)
             elif topic == topics.echo and (echo := parse(payload, Ping)):
                 self._hear_echo(echo, now_s)
             elif topic == topics.status and (status := parse(payload, Status)) and status.state == "offline":
@@ -146,6 +151,14 @@ class Connection:
                     self._signed_off.set()
         except Exception as error:
             self._on_failure(error)
+
+    def _answer_compactly(self, pong: bytes, now_s: float) -> None:
+        """Compact messages go out for as long as a pong counts, so they need no setting and cost nothing unasked."""
+        self._publisher.compact_until_s = now_s + PONG_LASTS_S
+        if self._client:
+            if self._status and self._status is not self._offline:
+                self._client.send(self._topics.compact, compact.status(self._status))
+            self._client.send(self._topics.compact, pong)
 
     def _check_echoes(self, now_s: float) -> None:
         """Whatever waited in the broker, or in this node's socket, held up the node's own echoes too."""

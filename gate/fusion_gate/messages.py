@@ -31,6 +31,11 @@ class Decision(msgspec.Struct, frozen=True, gc=False):
     safe_m_s: float | None = None  # the highest speed that is safe now; None without a [speed] table
     arcs: Arcs | None = None  # for the whole robot, so the newest of any zone holds; None without a [robot] table
 
+    @property
+    def final(self) -> bool:
+        """Whether it forbids every motion, even backing away: the node is ending, or another has its name."""
+        return self.reason == "shutdown" or (self.reason == "disagreement" and not self.sensor)
+
 
 class Cut(msgspec.Struct, frozen=True, gc=False):
     """What `limit` made of a command."""

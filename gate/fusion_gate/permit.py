@@ -154,8 +154,7 @@ class Permit:
             self._last[zone] = decision.seq, now_s
             self._grants[zone] = self._judge(decision, made_s + decision.valid_s, now_s)
             doubted = now_s < self._twin_until_s or decision.boot in self._twins.strangers
-            clash = decision.reason == "disagreement" and not decision.sensor
-            if doubted or clash or self._offline_s is not None or decision.reason == "shutdown" or made_s == -math.inf:
+            if doubted or decision.final or self._offline_s is not None or made_s == -math.inf:
                 self._newest = None
             elif not self._newest or (decision.time_s, decision.seq) > (self._newest[0].time_s, self._newest[0].seq):
                 self._newest = decision, made_s

@@ -23,6 +23,8 @@ class Topics:
         self.echo = f"{self._root}/echo"
         self.speed = f"{self._root}/speed"
         self.command = f"{self._root}/command"
+        self.compact = f"{self._root}/compact"
+        self.compact_ping = f"{self._root}/compact/ping"
         self.decisions = f"{self._root}/+/decision"
         self.replays = f"{self._root}~replay/+/decision"  # no node can have that name
 

@@ -9,6 +9,7 @@ from typing import Protocol
 
 import msgspec
 
+from fusion_gate import compact
 from fusion_gate.topics import Topics
 from fusion_node.core.events import Event
 from fusion_node.messages import Decision
@@ -28,6 +29,8 @@ class Publisher:
         topics = Topics(settings.node.name)
         self.outlet: Outlet | None = None
         self.latest: dict[str, Decision] = {}  # by zone, sent or not
+        self.compact_until_s = -math.inf  # until then, a C gate is listening
+        self._compact_topic = topics.compact
         self._topics = {zone: topics.decision(zone) for zone in settings.zones}
         self._stops: dict[str, Decision] = {}
         self._gos: dict[str, Decision] = {}
@@ -56,18 +59,23 @@ class Publisher:
         if outlet is None or (outlet.congested and not force):
             return
         stopped = self._stop_topic and any(zone in self._stops for zone in self._stop_zones)
-        for zone, decision in self._stops.items():
-            outlet.send(self._topics[zone], self._encode(decision))
+        for decision in self._stops.values():
+            self._send(outlet, decision, now_s)
         self._stops.clear()
-        for zone, decision in self._gos.items():
+        for decision in self._gos.values():
             if _live(decision, now_s):
-                outlet.send(self._topics[zone], self._encode(decision))
+                self._send(outlet, decision, now_s)
         self._gos.clear()
         if self._stop_topic:
             stop = stopped or not all(_live(self.latest.get(zone), now_s) for zone in self._stop_zones)
             if force or stop != self._said[0] or now_s - self._said[1] >= STOP_TOPIC_EVERY_S:
                 self._said = stop, now_s
                 outlet.send(self._stop_topic, b"true" if stop else b"false")
+
+    def _send(self, outlet: Outlet, decision: Decision, now_s: float) -> None:
+        outlet.send(self._topics[decision.zone], self._encode(decision))
+        if now_s < self.compact_until_s:
+            outlet.send(self._compact_topic, compact.decision(decision))
 
 
 def _live(decision: Decision | None, now_s: float) -> bool:
