@@ -2,7 +2,7 @@
 # Pass options as ARGS: make demo ARGS="--seconds 10", make test ARGS=tests/core, make bench ARGS=--quick
 PYTHON ?= python3
 
-.PHONY: demo test test-slow lint bench clean
+.PHONY: demo test test-slow test-ros lint bench clean
 
 demo: .venv-demo/ready
 	.venv-demo/bin/fusion-node demo $(ARGS)
@@ -11,7 +11,10 @@ test: .venv-test/ready
 	.venv-test/bin/pytest -m 'not slow' $(ARGS)
 
 test-slow: .venv-test/ready
-	.venv-test/bin/pytest -m slow $(ARGS)
+	.venv-test/bin/pytest -m slow --ignore tests/gate/ros $(ARGS)
+
+test-ros: .venv-test/ready .venv-ros/ready
+	tests/gate/ros/isolated .venv-test/bin/pytest tests/gate/ros $(ARGS)
 
 lint: .venv-test/ready
 	.venv-test/bin/ruff check .
@@ -23,7 +26,13 @@ bench: .venv-bench/ready
 	.venv-bench/bin/python -m benchmarks $(ARGS)
 
 clean:
-	rm -rf .venv-demo .venv-test .venv-bench
+	rm -rf .venv-demo .venv-test .venv-bench .venv-ros
+
+# ROS and the gate alone, as on a robot. It needs Linux, and Python 3.11 or 3.12.
+.venv-ros/ready: gate/pyproject.toml tests/gate/ros/requirements.txt
+	$(PYTHON) -m venv .venv-ros
+	.venv-ros/bin/pip install --quiet --disable-pip-version-check -r tests/gate/ros/requirements.txt --editable gate
+	touch $@
 
 EXTRAS_test = [test,lint]
 EXTRAS_bench = [test,bench]

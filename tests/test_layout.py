@@ -47,7 +47,8 @@ def test_declared_libraries_are_the_imported_ones():
     declared = set(map(plain, project["dependencies"] + extras["ros"] + extras["dask"]))
     modules = {name.partition(".")[0] for name in imported_modules() if not name.startswith("fusion_")}
     providers = packages_distributions()
-    imported = {plain(providers.get(module, [module])[0]) for module in modules - sys.stdlib_module_names - {"tomli"}}
+    modules -= {"tomli", "rclpy", "geometry_msgs", "nav_msgs", "sensor_msgs", "std_msgs", "std_srvs"}  # the gate's host
+    imported = {plain(providers.get(module, [module])[0]) for module in modules - sys.stdlib_module_names}
     assert imported | {"plotly"} == declared  # of plotly, pages use only the script
 
 

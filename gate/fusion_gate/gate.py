@@ -5,7 +5,6 @@ import contextlib
 import math
 import os
 import selectors
-import sys
 import threading
 import time
 import weakref
@@ -20,13 +19,9 @@ from fusion_gate.client import Client, keep_connected
 from fusion_gate.errors import InputError
 from fusion_gate.login import login
 from fusion_gate.permit import Permit, refusal
+from fusion_gate.settings import read_settings
 from fusion_gate.topics import Command, Topics
 from fusion_gate.twins import Twins
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
 
 PING_S = 0.5
 COMMAND_S = 0.05
@@ -34,18 +29,6 @@ IDLE_TURNS = 20
 ABSURD = 1e9  # a command this large, or one that is not finite, is taken for zero
 NOT_STARTED = refusal("the gate is not running: use `with Gate(...) as gate`")
 FORKED = refusal("the gate was started before this process forked: enter it again here, with `with gate`")
-
-
-class _Node(msgspec.Struct):
-    name: str = "robot"
-
-
-class _Settings(msgspec.Struct):
-    """As much of a node's settings as a gate needs."""
-
-    node: _Node = msgspec.field(default_factory=_Node)
-    mqtt: Mqtt = Mqtt()
-    zones: dict[str, Any] = {}
 
 
 class Gate:
@@ -78,14 +61,8 @@ class Gate:
     @classmethod
     def from_file(cls, path: str | Path, zones: str | Iterable[str] | None = None) -> "Gate":
         """A gate for the node that this settings file describes; by default on all its zones."""
-        try:
-            settings = msgspec.convert(tomllib.loads(Path(path).read_text(encoding="utf-8-sig")), _Settings)
-        except OSError as error:
-            raise InputError(f"{path}: {error.strerror}") from None
-        except (ValueError, msgspec.ValidationError, RecursionError) as error:
-            raise InputError(f"{path}: {error}") from None
-        mqtt = settings.mqtt.resolve(Path(path).parent)
-        return cls(mqtt, settings.node.name, (settings.zones or None) if zones is None else zones)
+        settings = read_settings(path)
+        return cls(settings.mqtt, settings.node.name, (settings.zones or None) if zones is None else zones)
 
     @property
     def go(self) -> bool:
@@ -139,6 +116,21 @@ class Gate:
     def range(self, sensor: str, range_m: float, min_m: float = 0, max_m: float = math.inf, age_s: float = 0) -> None:
         """Send the node a reading of a sensor that has `topic = "gate"`, with the limits that came with it."""
         self.send(self._topics.sensor(sensor), _numbers(range=range_m, min_range=min_m, max_range=max_m, age_s=age_s))
+
+    def scan(
+        self,
+        sensor: str,
+        first_rad: float,
+        step_rad: float,
+        ranges_m: Iterable[float],
+        min_m: float = 0,
+        max_m: float = math.inf,
+        age_s: float = 0,
+    ) -> None:
+        """As `range`, for a scan whose angles go anticlockwise from `first_rad`. `age_s` is that of its last ray."""
+        ranges = [round(each * 1000) / 1000 if math.isfinite(each) else str(each) for each in map(float, ranges_m)]
+        numbers = _numbers(angle_min=first_rad, angle_increment=step_rad, range_min=min_m, range_max=max_m, age_s=age_s)
+        self.send(self._topics.sensor(sensor), b'%b,"ranges":%b}' % (numbers[:-1], msgspec.json.encode(ranges)))
 
     def reset(self, zone: str | None = None) -> bool:
         """Give your word that a `blind` zone is free; by default all the gate's. False if that cannot be sent."""
