@@ -26,8 +26,10 @@ def check(config: Annotated[Path, typer.Argument(metavar="CONFIG", help="The set
     print(f"{config}: ok. Node {setup.settings.node.name}, {setup.settings.node.combination}")
     for zone in setup.settings.zones:
         print("", *describe(setup, zone), sep="\n")
+        if setup.settings.robot or not setup.settings.ranges_of(zone):
+            continue
         reaction = f"  worst-case reaction to a sudden obstacle: {worst_reaction_s(setup, zone):.2f} s"
-        if len(setup.settings.sensors_of(zone)) > 1:
+        if len(setup.settings.ranges_of(zone)) > 1:
             reaction += f", or {worst_reaction_s(setup, zone, only_one_sees=True):.2f} s if only one sensor sees it"
         print(reaction)
     for warning in warnings(setup):

@@ -31,7 +31,7 @@ class Beam:
         """The cells are fine from `stop_m` to `top_stop_m`."""
         settings = setup.settings
         zone = settings.zones[settings.sensors[names[0]].zone]
-        self.stop_risk, self.go_risk = zone.stop_risk, zone.go_risk or zone.stop_risk / 4
+        self._stop_risk, go_risk = zone.stop_risk, zone.go_risk or zone.stop_risk / 4
         nearest_m, farthest_m = zip(*map(setup.span_m, names), strict=True)
         edges_m = cell_edges_m(stop_m, top_stop_m, min(nearest_m), max(farthest_m))
         widths_m = edges_m[1:] - edges_m[:-1]
@@ -43,7 +43,7 @@ class Beam:
             self.likelihoods,
             [[names.index(name) for name in lot] for lot in setup.lots(names)],
             per_toss=settings.node.combination == "per-toss",
-            slack=min(0.001, self.go_risk / 10),
+            slack=min(0.001, go_risk / 10),
             risk=zone.stop_risk,
         )
         self.estimate = Estimate()
@@ -74,17 +74,16 @@ class Beam:
             self._look_ahead(look.stop_m)
 
     def overrule(self, stop_m: float, surely_open: bool) -> None:
-        """Make the filter forget an object that a hold has let go of."""
+        """Make the filter forget an object that has gone without a trace."""
         estimate = self.estimate
-        if estimate.p_upper >= self.go_risk:
-            self.filter.forget(surely_open)
-            lower, upper, _ = self.filter.update(0, NOTHING, 0.0, 0.0, stop_m)
-            estimate.p_lower, estimate.p_upper, estimate.distance_m = round(lower, 6), round(upper, 6), None
-            self._look_ahead(stop_m)
+        self.filter.forget(surely_open)
+        lower, upper, _ = self.filter.update(0, NOTHING, 0.0, 0.0, stop_m)
+        estimate.p_lower, estimate.p_upper, estimate.distance_m = round(lower, 6), round(upper, 6), None
+        self._look_ahead(stop_m)
 
     def _look_ahead(self, stop_m: float) -> None:
         estimate = self.estimate
-        estimate.sure_m, estimate.wary_m = self.filter.clear_to(self.stop_risk / 2), self.filter.clear_to(WARY_RISK)
+        estimate.sure_m, estimate.wary_m = self.filter.clear_to(self._stop_risk / 2), self.filter.clear_to(WARY_RISK)
         if estimate.p_upper > WARY_RISK and estimate.wary_m > stop_m:  # per-toss doubts more than any one mapping
             estimate.wary_m = self.filter.clear_to(WARY_RISK / 10)
 

@@ -23,10 +23,11 @@ MIN_LEAD_S = 0.05  # at high rates the filter trails a moving object by more tha
 
 class LineZone(Zone):
     def __init__(self, setup: Setup, name: str, odometer: Odometer) -> None:
-        names, stop_m = list(setup.settings.sensors_of(name)), setup.settings.zones[name].stop_m
+        names, stop_m = list(setup.settings.ranges_of(name)), setup.settings.zones[name].stop_m
         groups, top_m = [[each] for each in names] + [names] * (len(names) > 1), setup.top_stop_m(name)
         beams = [Beam(setup, group, stop_m, top_m) for group in groups]
-        self.course = Course(setup, name, odometer) if setup.settings.speed else None
+        speed, share = setup.settings.speed, setup.share_of_speed(name)
+        self.course = Course(speed, odometer, share, setup.counts_either_way) if speed else None
         profiles = [Profile(setup, each, beams[at].likelihoods[0], stop_m) for at, each in enumerate(names)]
         super().__init__(setup, name, [Sensor(profile, self.course) for profile in profiles], beams)
         for sensor in self.sensors:
@@ -36,6 +37,9 @@ class LineZone(Zone):
         self._keep_m = [stop_m + wobble_m for wobble_m in (*wobbles_m, min(wobbles_m))][: len(beams)]
 
     def take(self, index: int, time_s: float, raw_m: float, late: bool) -> None:
+        if self.switches and index >= len(self.sensors):
+            super().take(index, time_s, raw_m, late)
+            return
         sensor = self.sensors[index]
         if self.course:
             self.course.advance(time_s)
@@ -111,7 +115,8 @@ class LineZone(Zone):
     def _let_go(self, index: int, time_s: float, surely_open: bool) -> None:
         self.sensors[index].state.echo_s = time_s
         for beam in (self.beams[index], self.beams[-1]):
-            beam.overrule(self.standing.stop_m, surely_open)
+            if beam.estimate.p_upper >= self.go_risk:
+                beam.overrule(self.standing.stop_m, surely_open)
 
     def _seen_to_leave_by_another(self, sensor: Sensor) -> bool:
         """Whether another sensor held this blind one's object for as long as it did, and has watched it go."""
@@ -159,21 +164,8 @@ class LineZone(Zone):
         if standing.reason == "disagreement" and standing.sensor:  # the filter may have sided with the other sensor
             sensor = next(sensor for sensor in self.sensors if sensor.profile.name == standing.sensor)
             distance_m = round(min(watch.hold.held_m for watch in sensor.watches if watch.hold.state != "clear"), 4)
-        return Decision(
-            valid_s > 0.0,
-            standing.reason,
-            estimate.p_lower,
-            estimate.p_upper,
-            distance_m,
-            standing.stop_m,
-            self.name,
-            standing.sensor,
-            standing.time_s,
-            valid_s,
-            boot,
-            seq,
-            (self._safe_m_s(self.course) if valid_s else 0.0) if self.course else None,
-        )
+        safe_m_s = (self._safe_m_s(self.course) if valid_s else 0.0) if self.course else None
+        return self._publish(estimate, distance_m, valid_s, boot, seq, safe_m_s, None)
 
     def _reaction_s(self) -> float:
         return max([sensor.reaction_s for sensor in self.sensors])

@@ -23,6 +23,12 @@ class Pulse:
     fresh: int = 0  # valid readings since the start, or since the last timeout
     gaps: int = 0
 
+    def start(self, time_s: float, timeout_s: float) -> None:
+        self.heard_s, self.deadline_s = time_s, time_s + timeout_s
+
+    def rate_hz(self, time_s: float, timeout_s: float) -> float:
+        return 1 / self.period_s if time_s < self.heard_s + timeout_s and self.gaps and self.period_s else 0.0
+
     def hear(self, time_s: float, valid: bool, timeout_s: float) -> None:
         if time_s >= self.deadline_s:
             self.fresh = 0

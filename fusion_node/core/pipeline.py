@@ -6,15 +6,21 @@ from typing import TYPE_CHECKING, Self
 
 import msgspec
 
+from fusion_gate.messages import Cut
+from fusion_node.core.by_zones import limit_by_zones
 from fusion_node.core.events import Event, Observation
-from fusion_node.core.explain import explain
+from fusion_node.core.explain import explain, explain_cut
 from fusion_node.core.odometry import Odometer
 from fusion_node.messages import Decision, Reason
 from fusion_node.settings import Setup, load_setup
 from fusion_node.support.errors import InputError, unknown
 
 if TYPE_CHECKING:  # these load numpy and numba, for which the first STOP must not wait
+    from numpy.typing import ArrayLike
+
     from fusion_node.core.health import SensorHealth
+    from fusion_node.core.plane.memory import Remembered
+    from fusion_node.core.plane.robot import Plane
     from fusion_node.core.zone import Zone
 
 
@@ -24,6 +30,7 @@ class _Snapshot(msgspec.Struct, forbid_unknown_fields=True):
     clash_until_s: float
     odometer: Odometer
     zones: dict[str, msgspec.Raw]
+    plane: bytes
 
 
 class Pipeline:
@@ -33,7 +40,9 @@ class Pipeline:
         """With `loading`, it is quick to make, and `apply` says nothing but STOP until a `ready` event."""
         self.setup, self.boot = setup, boot
         self.seq = 0  # of the last decision
+        self.cut = Cut(0.0, 0.0)  # what `limit` made of the last command
         self._odometer = Odometer()
+        self._plane: Plane | None = None
         self._loaded: dict[str, Zone] = {}
         self._zones: dict[str, Zone] = {}  # the same, once they count
         self._sensors: dict[str, tuple[Zone, int]] = {}
@@ -48,10 +57,22 @@ class Pipeline:
 
     def load(self) -> None:
         """Build and compile the filters, ahead of the `ready` event. This may run on another thread."""
-        from fusion_node.core.line import LineZone
+        if self._loaded:
+            return
+        setup, odometer = self.setup, self._odometer
+        if setup.settings.robot:
+            from fusion_node.core.plane.robot import Plane
 
-        setup = self.setup
-        self._loaded = self._loaded or {name: LineZone(setup, name, self._odometer) for name in setup.settings.zones}
+            self._plane = Plane(setup, odometer)
+            self._loaded = {**self._plane.lanes}
+        else:
+            from fusion_node.core.line import LineZone
+            from fusion_node.core.zone import Zone
+
+            self._loaded = {
+                name: LineZone(setup, name, odometer) if setup.settings.ranges_of(name) else Zone(setup, name, [], [])
+                for name in setup.settings.zones
+            }
 
     def update(self, sensor: str, time_s: float, distance_m: float, late: bool = False) -> Decision:
         """Take a reading: metres, or -inf for too close, inf for no target, nan for invalid.
@@ -61,6 +82,8 @@ class Pipeline:
         try:
             zone, index = self._sensors[sensor]
         except KeyError:
+            if self._plane and sensor in self._plane.scanners:
+                raise InputError(f"sensor {sensor!r} is a scanner, so its readings go to `scan`") from None
             raise InputError(unknown("sensor", sensor, self._sensors)) from None
         time_s = float(time_s)
         if not (self._started and zone.standing.time_s <= time_s < math.inf):
@@ -68,6 +91,55 @@ class Pipeline:
         zone.take(index, time_s, float(distance_m), late)
         self.seq += 1
         return zone.decide(time_s, not late, self.boot, self.seq)
+
+    def scan(
+        self,
+        sensor: str,
+        time_s: float,
+        angles_rad: "ArrayLike",
+        distances_m: "ArrayLike",
+        duration_s: float = 0.0,
+        late: bool = False,
+    ) -> list[Decision]:
+        """Take a scan that ends now and took `duration_s`. Angles run anticlockwise from the sensor's yaw.
+
+        Returns a decision for each zone that the scanner looks into. A `late` scan is not used.
+        """
+        plane = self._plane
+        if plane is None or sensor not in plane.scanners:
+            raise InputError(unknown("scanner", sensor, plane.scanners if plane else ()))
+        lanes = [lane for lane in plane.lanes.values() if plane.scanners[sensor] in lane.devices]
+        self._check_time(time_s)
+        for lane in lanes:
+            self._check_time(time_s, lane)
+        if not late:
+            plane.scan(sensor, float(time_s), angles_rad, distances_m, float(duration_s))
+        return [self._decide(lane, time_s, may_go=not late) for lane in lanes]
+
+    def limit(self, time_s: float, speed_m_s: float, turn_rad_s: float, dock: bool = False) -> tuple[float, float]:
+        """The command, scaled down along its own arc to what is safe now. `cut` then says what cut it.
+
+        With `dock`, it may creep up to contact. Faults, cliffs and bumpers still stop it.
+        """
+        time_s, speed_m_s, turn_rad_s = float(time_s), float(speed_m_s), float(turn_rad_s)
+        if not (self._started and -math.inf < time_s < math.inf):
+            self._check_time(time_s)
+        if not abs(speed_m_s) + abs(turn_rad_s) < math.inf:
+            cut = Cut(0.0, 0.0, "bad_command")
+        elif self._plane:
+            cut = self._plane.limiter.limit(time_s, speed_m_s, turn_rad_s, dock)
+        else:
+            cut = limit_by_zones(self.setup, self._zones.values(), time_s, speed_m_s, turn_rad_s)
+        self.cut = cut
+        return cut.speed_m_s, cut.turn_rad_s
+
+    def explain_cut(self) -> str:
+        """What cut the last command and how to get free, in one line for people. Empty if nothing did."""
+        return explain_cut(self.cut)
+
+    def places(self) -> list["Remembered"]:
+        """The points that it remembers, in the robot's frame."""
+        return self._plane.around.places() if self._plane else []
 
     def tick(self, time_s: float) -> list[Decision]:
         """The decisions that time alone brings: a zone's STOP when something in it times out."""
@@ -101,8 +173,11 @@ class Pipeline:
         named.reset(float(time_s))
         return self._decide(named, time_s, may_go=True)
 
-    def speed(self, time_s: float, speed_m_s: float, turn_rad_s: float = 0.0) -> None:
-        """Take the robot's speed, forwards positive, and its turn rate, left positive. They count from now on."""
+    def speed(self, time_s: float, speed_m_s: float, turn_rad_s: float = math.nan) -> None:
+        """Take the robot's speed, forwards positive, and its turn rate, left positive. They count from now on.
+
+        With no turn rate, that of the commands let through stands in.
+        """
         if (speed := self.setup.settings.speed) is None:
             raise InputError("a speed needs a [speed] table in the settings")
         self._check_time(time_s)
@@ -137,8 +212,13 @@ class Pipeline:
             case "speed":
                 self.speed(time_s, number, event.turn_rad_s)
                 return []
-            case "command" | "dock" | "scan" | "late_scan":
-                raise NotImplementedError
+            case "command" | "dock":
+                self.limit(time_s, number, event.turn_rad_s, kind == "dock")
+                return []
+            case "scan" | "late_scan":
+                assert event.scan
+                scan = event.scan
+                return self.scan(event.name, time_s, scan.angles_rad, scan.distances_m, scan.duration_s, kind != "scan")
             case "ready":
                 self._ready()
                 self._check_time(time_s)
@@ -162,16 +242,17 @@ class Pipeline:
         return explain(decision, self.setup)
 
     def health(self) -> dict[str, "SensorHealth"]:
-        moved_s = self._odometer.moved_s
-        return {
-            name: zone.sensors[index].health(zone.standing.time_s, zone.beams[index].filter.fit(0), moved_s)
-            for name, (zone, index) in self._sensors.items()
-        }
+        sensors = self.setup.settings.sensors
+        zones = {name: self._zones[sensor.zone] for name, sensor in sensors.items() if self._zones}
+        return {name: zone.health(zone.names.index(name), self._odometer.moved_s) for name, zone in zones.items()}
 
     def snapshot(self) -> bytes:
         """Everything that has changed since the start, for `restore` on a pipeline with the same setup."""
         zones = {name: msgspec.Raw(msgspec.msgpack.encode(zone.state)) for name, zone in self._zones.items()}
-        return msgspec.msgpack.encode(_Snapshot(self.seq, self._started, self._clash_until_s, self._odometer, zones))
+        plane = self._plane.snapshot() if self._plane and zones else b""
+        return msgspec.msgpack.encode(
+            _Snapshot(self.seq, self._started, self._clash_until_s, self._odometer, zones, plane)
+        )
 
     def restore(self, state: bytes) -> None:
         before = self.snapshot()
@@ -190,6 +271,8 @@ class Pipeline:
         self._zones, self._sensors = {}, {}
         if snapshot.zones:
             self._ready()
+            if self._plane:
+                self._plane.restore(snapshot.plane)
         for name, zone in self._zones.items():
             zone.state = msgspec.msgpack.decode(snapshot.zones[name], type=ZoneState)
 
@@ -198,10 +281,13 @@ class Pipeline:
         self._zones = self._loaded
         for zone in self._zones.values():
             zone.standing.clash_until_s = self._clash_until_s
-            self._sensors |= {sensor.profile.name: (zone, index) for index, sensor in enumerate(zone.sensors)}
+        for name, sensor in self.setup.settings.sensors.items():
+            if sensor.kind != "scan":
+                self._sensors[name] = self._zones[sensor.zone], self._zones[sensor.zone].names.index(name)
 
     def _while_loading(self, event: Event) -> list[Decision]:
         decisions = []
+        self.cut = Cut(0.0, 0.0, "starting")
         for name, zone in self.setup.settings.zones.items():
             if event.kind == "shutdown" or (event.kind, event.name) == ("heartbeat", name):
                 self.seq += 1
@@ -233,5 +319,7 @@ class Pipeline:
             raise InputError(f"time runs backwards in zone {zone.name!r}, from {zone.standing.time_s} to {time_s} s")
         if not self._started:
             self._started = True
+            if self._plane:
+                self._plane.start(float(time_s))
             for each in self._zones.values():
                 each.start(float(time_s))

@@ -21,7 +21,7 @@ def worst_reaction_s(setup: Setup, zone: str, only_one_sees: bool = False) -> fl
     With `only_one_sees`, the zone's other sensors go on seeing the background, as they would past a thin pole.
     """
     settings, kinds = setup.settings, dict[str, list[str]]()
-    for name in settings.sensors_of(zone):
+    for name in settings.ranges_of(zone):
         kinds.setdefault(repr(setup.models[name]), []).append(name)
     names = [name for alike in kinds.values() for name in alike[:ALIKE]]
     stop_m, top_stop_m = settings.zones[zone].stop_m, setup.top_stop_m(zone)

@@ -45,8 +45,8 @@ class Sensor:
         self.look = Look(profile, course, self.others)
 
     def start(self, time_s: float) -> None:
-        state = self.state
-        state.echo_s, state.pulse.heard_s, state.pulse.deadline_s = time_s, time_s, time_s + self.profile.timeout_s
+        self.state.echo_s = time_s
+        self.state.pulse.start(time_s, self.profile.timeout_s)
 
     def read(self, time_s: float, raw_m: float, late: bool = False) -> bool:
         """Decode a raw value into `look`. False if it is invalid, as is a reading that no factory can give."""
@@ -83,7 +83,7 @@ class Sensor:
             tally.echoes += 1
         if track is None and look.distance_m < inf:
             tally.strays += 1
-            if look.distance_m >= profile.stop_m:  # closer ones stop the robot as they are
+            if look.distance_m >= profile.stop_m and not (look.course and look.course.turning):
                 babble.stray(time_s, look.distance_m)
         elif babble.strays and (was_following or track is None):  # after a miss, a track takes almost anything
             babble.other()
@@ -161,9 +161,7 @@ class Sensor:
         return "sensor_fault"
 
     def health(self, time_s: float, fit: dict[str, float], robot_moved_s: float) -> SensorHealth:
-        pulse, repeats = self.state.pulse, self.state.repeats
-        alive = time_s < pulse.heard_s + self.profile.timeout_s
+        rate_hz, repeats = self.state.pulse.rate_hz(time_s, self.profile.timeout_s), self.state.repeats
         moved_s = max([robot_moved_s, *(other.state.moved_s for other in self.others)])
-        suspect = alive and abs(repeats.value_m) < inf and moved_s - repeats.changed_s > SUSPECT_S
-        rate_hz = 1 / pulse.period_s if alive and pulse.gaps and pulse.period_s else 0.0
+        suspect = rate_hz > 0 and abs(repeats.value_m) < inf and moved_s - repeats.changed_s > SUSPECT_S
         return self.state.tally.report(rate_hz, fit, suspect or repeats.frozen)

@@ -24,7 +24,9 @@ def describe(setup: Setup, zone: str) -> Iterator[str]:
     for name, detector in settings.detectors.items():
         if detector.zone == zone:
             yield f"  detector {name}: stale after {detector.timeout_s:g} s"
-    lots, count = setup.lots(settings.sensors_of(zone)), setup.mapping_count(zone)
+    if settings.robot or not settings.ranges_of(zone):
+        return
+    lots, count = setup.lots(settings.ranges_of(zone)), setup.mapping_count(zone)
     yield f"  {count} mapping{'s' if count > 1 else ''}:"
     mappings = itertools.product(*(setup.models[lot[0]].factories for lot in lots))
     for mapping in itertools.islice(mappings, SHOWN_MAPPINGS):
@@ -37,7 +39,11 @@ def warnings(setup: Setup) -> Iterator[str]:
     for name, sensor in setup.settings.sensors.items():
         stop_m, model, (min_m, _) = setup.settings.zones[sensor.zone].stop_m, setup.models[name], setup.span_m(name)
         misreads = model.blind_reads_m + sensor.offset_m > stop_m
-        if not setup.settings.robot and stop_m < (2 * min_m if misreads else min_m) + DEAD_ZONE_MARGIN_M:
+        if (
+            sensor.kind == "range"
+            and not setup.settings.robot
+            and stop_m < (2 * min_m if misreads else min_m) + DEAD_ZONE_MARGIN_M
+        ):
             yield (
                 f"zones.{sensor.zone}.stop_m ({stop_m:g} m) is near the dead zone of {name!r} (under {min_m:g} m), "
                 f"where an object can read as {'farther away' if misreads else 'open space'}; "

@@ -51,12 +51,17 @@ class Setup(msgspec.Struct, frozen=True):
         return list(lots.values())
 
     def mapping_count(self, zone: str) -> int:
-        return math.prod(len(self.models[lot[0]].factories) for lot in self.lots(self.settings.sensors_of(zone)))
+        return math.prod(len(self.models[lot[0]].factories) for lot in self.lots(self.settings.ranges_of(zone)))
 
     def reaction_s(self, zone: str) -> float:
         """The time from a sudden obstacle to STOP, if only the zone's slowest sensor sees it."""
-        models = [self.models[name] for name in self.settings.sensors_of(zone)]
-        return max(READINGS_TO_REACT * model.period_s + model.refresh_s + model.lag_s for model in models)
+        sensors = self.settings.sensors
+        names = [*self.settings.ranges_of(zone), *(name for name in sensors if sensors[name].kind == "scan")]
+        return max(map(self.sensor_reaction_s, names), default=0.0)
+
+    def sensor_reaction_s(self, sensor: str) -> float:
+        model = self.models[sensor]
+        return READINGS_TO_REACT * model.period_s + model.refresh_s + model.lag_s
 
     def share_of_speed(self, zone: str) -> float:
         """How much of the robot's forward speed points into the zone."""
@@ -109,6 +114,7 @@ def resolve(settings: Settings, folder: Path = Path(), models: dict[str, Model] 
     for zone in settings.zones:
         if not settings.robot:
             _check_zone(setup, zone)
+    _check_cliffs(setup)
     return setup
 
 
@@ -139,9 +145,22 @@ def _model_of(sensor: Sensor, folder: Path, model: Model | None) -> Model:
     return model
 
 
+def _check_cliffs(setup: Setup) -> None:
+    """The wheels, which are level with the turning centre, must halt before the edge."""
+    speed = setup.settings.speed
+    for name, sensor in setup.settings.sensors.items():
+        if speed and sensor.kind == "cliff" and (ahead_m := sensor.ahead_of_wheels_m):
+            safe_m_s = speed.safe_m_s(ahead_m, setup.sensor_reaction_s(name))
+            if safe_m_s < speed.max_m_s:
+                raise InputError(
+                    f"speed.max_m_s: cliff sensor {name!r} is {ahead_m:g} m from the wheels, so the robot can halt "
+                    f"before an edge from only {int(100 * safe_m_s) / 100:g} m/s; lower max_m_s or move it outwards"
+                )
+
+
 def _check_zone(setup: Setup, zone: str) -> None:
     stop_m, top_stop_m = setup.settings.zones[zone].stop_m, setup.top_stop_m(zone)
-    for name in setup.settings.sensors_of(zone):
+    for name in setup.settings.ranges_of(zone):
         min_m, max_m = setup.span_m(name)
         if not min_m < stop_m < max_m:
             raise InputError(
@@ -152,7 +171,7 @@ def _check_zone(setup: Setup, zone: str) -> None:
                 f"speed.max_m_s: at top speed zone {zone!r} must stop at {top_stop_m:.2f} m, "
                 f"but sensor {name!r} sees only to {max_m:g} m"
             )
-    for first, *others in setup.lots(setup.settings.sensors_of(zone)):
+    for first, *others in setup.lots(setup.settings.ranges_of(zone)):
         for other in others:
             if setup.models[other].factories.keys() != setup.models[first].factories.keys():
                 raise InputError(f"sensors.{other}.lot: shared with {first!r}, whose model has other factories")

@@ -126,6 +126,22 @@ class Sensor(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
             raise ValueError(f"z_m and pitch_deg are only for the protocols {' and '.join(GRIDS)}")
 
     @property
+    def facing_deg(self) -> float:
+        """A cliff sensor or a bumper with no yaw guards the side that it sits on."""
+        if self.yaw_deg is None and self.kind in ("cliff", "bumper"):
+            return round(math.degrees(math.atan2(self.y_m or 0.0, self.x_m or 0.0)), 6)
+        return self.yaw_deg or 0.0
+
+    @property
+    def ahead_of_wheels_m(self) -> float:
+        """How far it sits ahead or astern. 0 if it has no pose, or sits at the side."""
+        return abs(self.x_m or 0.0) if abs(self.x_m or 0.0) > abs(self.y_m or 0.0) / 2 else 0.0
+
+    @property
+    def all_round(self) -> bool:
+        return self.kind == "scan" and self.protocol not in GRIDS and (self.fov_deg or 360) > 180
+
+    @property
     def posed(self) -> bool:
         return (self.x_m, self.y_m, self.yaw_deg) != (None, None, None)
 
@@ -174,7 +190,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
             except ValueError as error:
                 raise ValueError(f"{place}.topic: {error}") from None
         for zone in self.zones:
-            if not self.sensors_of(zone):
+            if not (self.sensors_of(zone) or any(sensor.all_round for sensor in self.sensors.values())):
                 raise ValueError(f'zones.{zone}: no sensor has zone = "{zone}"')
         for name in self.sensors.keys() & self.detectors.keys():
             raise ValueError(f"detectors.{name}: a sensor has that name too")
@@ -184,21 +200,26 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         if self.speed is None:
             raise ValueError("robot: it needs a [speed] table, with max_m_s and brake_m_s2")
         zones = self.zones or {"front": Zone(stop_m=robot.margin_m, heading_deg=0.0)}
-        if not self.zones and any(_apart_deg(sensor.yaw_deg, 0.0) > 90 for sensor in self.sensors.values()):
+        if not self.zones and any(
+            sensor.all_round or _apart_deg(sensor.facing_deg, 0) > 90 for sensor in self.sensors.values()
+        ):
             zones["rear"] = Zone(stop_m=robot.margin_m, heading_deg=180.0)
         sensors = {}
         for name, sensor in self.sensors.items():
-            x_m, y_m, yaw_deg = sensor.x_m or 0.0, sensor.y_m or 0.0, sensor.yaw_deg or 0.0
-            if not sensor.posed and sensor.zone in zones:
+            x_m, y_m, yaw_deg = sensor.x_m or 0.0, sensor.y_m or 0.0, sensor.facing_deg
+            if not (sensor.posed or sensor.all_round) and sensor.zone in zones:
                 yaw_deg = zones[sensor.zone].heading_deg or 0.0
                 spot = cmath.rect(robot.reach_m(math.radians(yaw_deg)), math.radians(yaw_deg))
                 x_m, y_m = round(spot.real, 6), round(spot.imag, 6)
-            elif not sensor.posed and not sensor.zone:
+            elif not (sensor.posed or sensor.zone or sensor.all_round):
                 raise ValueError(f"sensors.{name}: say where it sits, with x_m, y_m and yaw_deg")
             zone = sensor.zone or min(zones, key=lambda zone: _apart_deg(yaw_deg, zones[zone].heading_deg))
             sensors[name] = replace(sensor, zone=zone, x_m=x_m, y_m=y_m, yaw_deg=yaw_deg)
         force_setattr(self, "zones", zones)
         force_setattr(self, "sensors", sensors)
+
+    def ranges_of(self, zone: str) -> dict[str, Sensor]:
+        return {name: sensor for name, sensor in self.sensors_of(zone).items() if sensor.kind == "range"}
 
     def sensors_of(self, zone: str) -> dict[str, Sensor]:
         return {name: sensor for name, sensor in self.sensors.items() if sensor.zone == zone}

@@ -75,7 +75,7 @@ def _on_route(plan: Plan, seed: int, simulation: Simulation, plane: Plane, loop:
         for event in wires.events(plane.time_s, output):
             loop.take(event)
             if event.kind in ("command", "dock"):
-                cut = loop.pipeline.cut  # type: ignore[attr-defined]
+                cut = loop.pipeline.cut
                 plane.drive.command(event.time_s, cut.speed_m_s, cut.turn_rad_s)
                 held_by = cut.cause or held_by
     return judge_trip(plan.scenario, plane, seed, held_by)

@@ -26,18 +26,23 @@ class Arcs(msgspec.Struct, frozen=True, gc=False):
 
     def share(self, speed_m_s: float, turn_rad_s: float, dock: bool = False) -> float:
         """How much of a finite command is safe. Between two knots, the slower one holds."""
-        turning_m_s = abs(turn_rad_s) * self.radius_m
-        pace_m_s = abs(speed_m_s) + turning_m_s
+        pace_m_s = abs(speed_m_s) + abs(turn_rad_s) * self.radius_m
         if not pace_m_s:
             return 0.0
-        place = STEPS * sqrt(turning_m_s / pace_m_s)
-        if speed_m_s < 0:
-            place = 2 * STEPS - place
-        if turn_rad_s < 0:
-            place = KNOTS - place
-        mm_s, knot = self.dock_mm_s if dock else self.mm_s, int(place)
-        safe_mm_s = mm_s[knot % KNOTS] if knot == place else min(mm_s[knot], mm_s[(knot + 1) % KNOTS])
-        return min(1.0, safe_mm_s / 1000 / pace_m_s)
+        mm_s, (low, high) = self.dock_mm_s if dock else self.mm_s, knots_of(speed_m_s, turn_rad_s, self.radius_m)
+        return min(1.0, min(mm_s[low], mm_s[high]) / 1000 / pace_m_s)
+
+
+def knots_of(speed_m_s: float, turn_rad_s: float, radius_m: float) -> tuple[int, int]:
+    """The two knots that a command lies between, or twice the one that it lies on."""
+    turning_m_s = abs(turn_rad_s) * radius_m
+    place = STEPS * sqrt(turning_m_s / (abs(speed_m_s) + turning_m_s))
+    if speed_m_s < 0:
+        place = 2 * STEPS - place
+    if turn_rad_s < 0:
+        place = KNOTS - place
+    knot = int(place)
+    return knot % KNOTS, (knot + (knot != place)) % KNOTS
 
 
 def command_at(knot: int, radius_m: float) -> tuple[float, float]:

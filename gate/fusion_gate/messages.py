@@ -8,7 +8,18 @@ from fusion_gate.arcs import Arcs
 
 # In order of precedence: a decision carries the first that applies.
 Reason = Literal[
-    "shutdown", "stale", "sensor_fault", "starting", "blind", "disagreement", "detected", "blocked", "unsure", "clear"
+    "shutdown",
+    "stale",
+    "sensor_fault",
+    "contact",
+    "cliff",
+    "starting",
+    "blind",
+    "disagreement",
+    "detected",
+    "blocked",
+    "unsure",
+    "clear",
 ]
 REASONS: tuple[Reason, ...] = get_args(Reason)
 

@@ -1,0 +1,50 @@
+"""The parts of a pipeline that only a robot with an outline has, put together."""
+
+import math
+
+import msgspec
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fusion_drivers.scan import MAX_POINTS
+from fusion_node.core.odometry import Odometer
+from fusion_node.core.plane.lane import Lane
+from fusion_node.core.plane.limiter import Limiter, LimiterState
+from fusion_node.core.plane.scanner import Scanner
+from fusion_node.core.plane.surroundings import Surroundings, SurroundingsState
+from fusion_node.settings import Setup
+from fusion_node.support.errors import InputError
+
+
+class Plane:
+    def __init__(self, setup: Setup, odometer: Odometer) -> None:
+        self.around = around = Surroundings(setup, odometer)
+        self.limiter = Limiter(setup, around)
+        self.lanes = {name: Lane(setup, name, around, self.limiter) for name in setup.settings.zones}
+        self.limiter.zones += self.lanes.values()
+        self.scanners = {each.name: each for each in around.devices if isinstance(each, Scanner)}
+
+    def start(self, time_s: float) -> None:
+        for device in self.around.devices:
+            device.pulse.start(time_s, device.timeout_s)
+
+    def scan(self, name: str, time_s: float, angles_rad: ArrayLike, distances_m: ArrayLike, duration_s: float) -> None:
+        try:
+            angles, distances = (np.ascontiguousarray(each, np.float32) for each in (angles_rad, distances_m))
+        except (TypeError, ValueError):
+            raise InputError(f"a scan of {name!r} must be two sequences of numbers") from None
+        if angles.ndim != 1 or angles.shape != distances.shape or len(angles) > MAX_POINTS:
+            raise InputError(
+                f"a scan of {name!r} needs a distance for each angle, and at most {MAX_POINTS} of them; "
+                f"it has {angles.size} angles and {distances.size} distances"
+            )
+        self.scanners[name].take(time_s, angles, distances, duration_s if 0 < duration_s < math.inf else 0.0)
+        self.limiter.refresh()
+
+    def snapshot(self) -> bytes:
+        return msgspec.msgpack.encode((self.around.state, self.limiter.state))
+
+    def restore(self, state: bytes) -> None:
+        self.around.state, self.limiter.state = msgspec.msgpack.decode(
+            state, type=tuple[SurroundingsState, LimiterState]
+        )
