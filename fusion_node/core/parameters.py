@@ -17,8 +17,8 @@ DISPUTED_S = 0.3  # close echoes must last this long against another sensor's wo
 LEAVE_S = 0.15  # after the three that confirm their track, which makes about 0.25 s in all
 LEAVE_STEP_S = 0.07  # the most that one echo adds, so that slow sensors need several
 MARGINAL = 0.25  # of a step, for an echo within the noise of the stop distance
-DOUBTFUL = 0.075  # for one that the held object could give itself, such as a double echo: it takes as long as FADE_S
-DROPOUT, STRAY, RETURN = 0.25, 0.75, 7.0  # steps taken back by no target, by a stray echo, and by the object's own
+DOUBTFUL = 0.08  # for one that the held object could give itself, such as a double echo: it takes as long as FADE_S
+DROPOUT, STRAY, RETURN = 0.25, 0.75, 5.0  # steps taken back by no target, by a stray echo, and by the object's own
 
 # Waiting: no close echo, and nothing to show that the object has left.
 BLIND_S = 0.25  # the reason becomes `blind`: longer than most bursts of dropouts

@@ -50,7 +50,8 @@ class Hold:
         """Take a close reading that may be of the object."""
         self.seen_s, self.quiet_s = time_s, 0.0
         if sighted:
-            self.held_m, self.dark_s, self.blind = distance_m, 0.0, False
+            same = abs(distance_m - self.held_m) < p.APART_M  # a mean, since a double echo doubles its error
+            self.held_m, self.dark_s, self.blind = (self.held_m + distance_m) / 2 if same else distance_m, 0.0, False
 
     def see_again(self, missed: int, period_s: float, worth: float) -> None:
         """Take a close reading where the object was last seen, after `missed` others."""

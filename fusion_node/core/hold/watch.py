@@ -50,7 +50,10 @@ class Watch:
             if self.evidence.gap < SOON or self.evidence.level:
                 self.evidence.leak(look.period_s, look.distance_m < inf)
             if hold.state != "clear":
+                sighted = hold.state != "glimpsed"
                 self._not_close(look, track)
+                if sighted and not hold.holds:  # that object is accounted for. A glimpse may yet add up to one
+                    self.evidence = Evidence()
         if track is None and self.tracker.lead and (hold.blind or (hold.state == "clear" and look.distance_m == inf)):
             self._expect_arrivals(look)
         if hold.state != "clear" and not late:
@@ -73,7 +76,8 @@ class Watch:
     def free(self) -> None:
         """Accept somebody else's word that the way is free."""
         self.hold.sign("free")
-        self._forget()
+        self.tracker.forget()
+        self.evidence = Evidence()
 
     @property
     def idle(self) -> bool:
@@ -111,21 +115,21 @@ class Watch:
             hold.miss(p.STRAY, period_s)
             if hold.state == "inside" and profile.release_s is None:
                 hold.see(look.time_s, look.distance_m, sighted=False)
-        else:
+        elif self.evidence.gap >= SOON:  # what lies behind a patchy object shows between its echoes
             double_m = 2 * hold.held_m - profile.offset_m  # sound that bounced between the object and the robot
             if misread or abs(look.distance_m - double_m) < 3 * look.noise_m:
                 hold.see_past(p.DOUBTFUL, period_s)
             else:
                 hold.see_past(p.MARGINAL if look.distance_m < look.stop_m + look.noise_m else 1.0, period_s)
         if hold.state == "clear":
-            self.tracker.former, self.evidence = None, Evidence()
+            self.tracker.former = None
             return
         hold.wait(period_s, profile.release_s)
         held_at, course = self.held_at, look.course
         if held_at and course and held_at.left_behind(course, profile.stop_m + p.NEARLY_M) and hold.blind:
             hold.sign("free")
         if hold.state == "clear" and track is None:  # type: ignore[comparison-overlap]
-            self._forget()
+            self.tracker.forget()
 
     def _account(self, look: Look, track: Track | None) -> None:
         """Follow the held object into the dead zone, and out of that or back into steady view."""
@@ -176,7 +180,3 @@ class Watch:
     def _is_disputed(self, look: Look, distance_m: float) -> bool:
         beyond_m = max(look.stop_m, distance_m + p.APART_M)
         return any(other.sees_m > beyond_m for other in look.others)
-
-    def _forget(self) -> None:
-        self.tracker.forget()
-        self.evidence = Evidence()
