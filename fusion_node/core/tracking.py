@@ -15,6 +15,8 @@ FAST_S, SLOW_S = 0.04, 0.25  # memories of the two running means whose differenc
 JITTER_GAIN = 0.05
 STEADY_S = 0.5  # echoes that come no nearer for this long have stopped approaching
 STRIDE = 1.5  # times the noise: a change in the slow mean that counts as coming nearer, or as going away
+STRIDE_M = 0.05  # but no more than 0.1 m/s covers in STEADY_S, or a creep would look steady
+CAME_IN_M = 0.1  # of such changes in a row: someone who stands and sways is not on their way in
 
 
 @dataclass(slots=True)
@@ -30,7 +32,7 @@ class Track:
     slow_s: float
     stride_m: float  # where the slow mean was when it last counted as having moved
     stride_s: float = 0.0  # and how long it has echoed since
-    approaching: bool = False
+    came_m: float = 0.0  # how far it has come nearer: going away undoes that, and each pause halves it
     echoes: int = 1
     closing_m_s: float = 0.0  # 0 unless it stands out from the noise
     slopes_m_s: tuple[float, float, float] = (0.0, 0.0, 0.0)  # the last three estimates of it, as they came
@@ -54,7 +56,7 @@ class Track:
     @property
     def came_in(self) -> bool:
         """Whether it was followed, and was still approaching at its last echo."""
-        return self.approaching and self.followed
+        return self.came_m >= CAME_IN_M and self.followed
 
     def follow(self, time_s: float, distance_m: float, period_s: float, noise_m: float) -> bool:
         """Take the echo if it could be from this object. `noise_m` is the sensor's at its worst."""
@@ -87,16 +89,16 @@ class Track:
         self.closing_m_s = 0.0 if -noise_m < closed_m < noise_m else slope_m_s
 
         self.stride_s += period_s
-        moved_m, stride_m = slow_m - self.stride_m, STRIDE * noise_m
+        moved_m, stride_m = slow_m - self.stride_m, min(STRIDE * noise_m, STRIDE_M)
         # It must be moving still, and not by one bad echo.
         if (
             not -stride_m <= moved_m <= stride_m
             and -closed_m / moved_m > 0.25
             and (last_m - self.stride_m) / moved_m > 0.5
         ):
-            self.approaching, self.stride_m, self.stride_s = moved_m < 0, slow_m, 0.0
+            self.came_m, self.stride_m, self.stride_s = self.came_m - moved_m if moved_m < 0 else 0.0, slow_m, 0.0
         elif self.stride_s > STEADY_S + 2 * period_s:
-            self.approaching, self.stride_m, self.stride_s = False, slow_m, 0.0
+            self.came_m, self.stride_m, self.stride_s = min(self.came_m, CAME_IN_M) / 2, slow_m, 0.0
         return True
 
     def stay(self, time_s: float, distance_m: float) -> None:

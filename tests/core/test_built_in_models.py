@@ -20,3 +20,19 @@ def built_in(name, stop_m=0.5, noise_m=0.0):
 def test_an_object_that_echoes_in_patches_holds_one_stop(name, close_m, other_m, run):
     decisions = built_in(name, stop_m=1.0).going(3.0).steady(8, *[close_m] * run, *[other_m] * run)
     assert changes(d for d in decisions if d.time_s > 2.2) == [False]
+
+
+@pytest.mark.parametrize("name", ["generic", "hc_sr04", "a02yyuw", "tofsense"])
+@pytest.mark.parametrize("leaves_s", [3.5, 4.1, 4.7, 5.3])
+def test_someone_who_stands_and_sways_is_not_on_their_way_in(name, leaves_s):
+    drive = built_in(name).going(3.0)
+    drive.ramp(3.0, 0.4, 1.0)
+    drive.each(*[0.4 + 0.03 * math.sin(2.5 * step * drive.period_s) for step in range(int(leaves_s / drive.period_s))])
+    assert changes(drive.steady(3, NO_TARGET)) == [False, True]
+
+
+@pytest.mark.parametrize("name", ["vl53l0x", "tf_luna", "maxbotix_inch"])
+def test_a_creep_is_an_approach_however_noisy_the_model(name):
+    drive = built_in(name).going(1.2)
+    drive.ramp(1.2, 0.9, 0.1)
+    assert drive.steady(10, NO_TARGET)[-1].reason == "blind"
