@@ -10,6 +10,7 @@ READINGS_TO_START = 3
 LONG_FAULT_S = 1.0  # past the timeout: long enough for a wire to have come off, so the sensor must prove itself again
 BABBLE_S = 2.0  # of echoes that do not agree: far longer than any burst of ghosts
 BABBLE_APART = 0.2  # of the distance: echoes nearer to each other than this are only noisy, as in sunlight
+BABBLE_LEAST = 6.0  # strays that outnumber the rest by less are an object that the tracker cannot keep up with
 BABBLE_MOST = 16.0  # strays that are kept against the readings that follow, so that a mended sensor soon counts
 
 
@@ -90,7 +91,8 @@ class Babble:
         if not self.strays:
             self.since_s = time_s
         self.strays = min(self.strays + 1, BABBLE_MOST)
-        self.faulty = time_s - self.since_s >= BABBLE_S and self.against < inf
+        if self.strays >= BABBLE_LEAST and self.against < inf:
+            self.faulty = time_s - self.since_s >= BABBLE_S
 
     def other(self) -> None:
         self.strays = max(self.strays - self.against, 0.0)

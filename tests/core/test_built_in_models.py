@@ -36,3 +36,9 @@ def test_a_creep_is_an_approach_however_noisy_the_model(name):
     drive = built_in(name).going(1.2)
     drive.ramp(1.2, 0.9, 0.1)
     assert drive.steady(10, NO_TARGET)[-1].reason == "blind"
+
+
+@pytest.mark.parametrize("speed_m_s", [0.9, 1.0, 1.2])
+def test_a_wall_that_recedes_in_steps_is_no_babble(speed_m_s):
+    drive = Drive(pipeline(model=model({"noise_m": 0.005}, refresh_s=0.125))).going(1.0)
+    assert changes(drive.each(*[1.0 + speed_m_s * 0.125 * int(step / 2.5) for step in range(50)])) == [True]
