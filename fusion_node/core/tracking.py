@@ -8,10 +8,11 @@ SOON = 3  # readings: echoes further apart than this do not make a run
 FOLLOWED_S = 1.0  # a track this old is an object, whatever another sensor says
 LASTING_S = 0.25  # a track this old is no burst of ghosts
 EXPIRES_S = 1.0  # an echo after a longer silence starts a new track
-MAX_SPEED_M_S = 5.0  # allowed between a track's first two echoes
-SWERVE_M_S = 1.0  # allowed around the prediction afterwards
+MAX_SPEED_M_S = 5.0  # allowed until a track has a speed
+SWERVE_M_S = 1.0  # allowed around the prediction afterwards, or half of a faster approach
 COAST_S = 0.25  # neither allowance nor prediction grows for longer than this
 FAST_S, SLOW_S = 0.04, 0.25  # memories of the two running means whose difference gives the speed
+SPEED_S = 0.01  # they must lie this far apart in time: at high rates, that takes more than two echoes
 JITTER_GAIN = 0.05
 STEADY_S = 0.5  # echoes that come no nearer for this long have stopped approaching
 STRIDE = 1.5  # times the noise: a change in the slow mean that counts as coming nearer, or as going away
@@ -67,8 +68,13 @@ class Track:
             if gap_s > EXPIRES_S + period_s:
                 return False
             gap_s = COAST_S + period_s
-        off_m = abs(distance_m - self.fast_m + self.closing_m_s * (gap_s + self.time_s - self.fast_s))
-        if not off_m < 3.0 * noise_m + gap_s * (SWERVE_M_S if self.echoes > 1 else MAX_SPEED_M_S):
+        ahead_s, closing_m_s = gap_s + self.time_s - self.fast_s, self.closing_m_s
+        off_m = abs(distance_m - self.fast_m + closing_m_s * ahead_s)
+        if self.fast_s - self.slow_s > SPEED_S:
+            free_m = gap_s * (SWERVE_M_S if closing_m_s < 2 * SWERVE_M_S else closing_m_s / 2)
+        else:
+            free_m = ahead_s * MAX_SPEED_M_S
+        if not off_m < 3.0 * noise_m + free_m:
             return False
         self.jitter_m += JITTER_GAIN * (off_m - self.jitter_m)
         last_m, self.distance_m, self.time_s = self.distance_m, distance_m, time_s
@@ -81,7 +87,7 @@ class Track:
         self.slow_m = slow_m = self.slow_m + slow * (distance_m - self.slow_m)
         self.slow_s = slow_s = self.slow_s + slow * (time_s - self.slow_s)
         closed_m = slow_m - fast_m
-        slope_m_s = closed_m / (fast_s - slow_s) if fast_s - slow_s > 0.01 else 0.0
+        slope_m_s = closed_m / (fast_s - slow_s) if fast_s - slow_s > SPEED_S else 0.0
         if not -MAX_SPEED_M_S < slope_m_s < MAX_SPEED_M_S:
             slope_m_s = copysign(MAX_SPEED_M_S, slope_m_s)
         last_m_s, before_m_s, _ = self.slopes_m_s

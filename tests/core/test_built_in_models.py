@@ -42,3 +42,11 @@ def test_a_creep_is_an_approach_however_noisy_the_model(name):
 def test_a_wall_that_recedes_in_steps_is_no_babble(speed_m_s):
     drive = Drive(pipeline(model=model({"noise_m": 0.005}, refresh_s=0.125))).going(1.0)
     assert changes(drive.each(*[1.0 + speed_m_s * 0.125 * int(step / 2.5) for step in range(50)])) == [True]
+
+
+@pytest.mark.parametrize(("name", "speed_m_s"), [("lidar_lite_v4", 5.0), ("tofsense", 4.0)])
+@pytest.mark.parametrize("first_m", [2.96, 2.8, 2.64])
+def test_a_very_fast_approach_is_followed_at_any_rate(name, speed_m_s, first_m):
+    drive = built_in(name).going(3.0)
+    drive.one(first_m)
+    assert not any(d.go for truth_m, d in drive.ramp(first_m, 0.05, speed_m_s, exact=True) if truth_m < 0.48)
