@@ -105,6 +105,7 @@ class LineZone(Zone):
             for each in self.sensors:
                 if each.state.watch.hold.state in ("clear", "glimpsed"):
                     each.look.time_s, each.look.stop_m = look.time_s, look.stop_m
+                    each.look.period_s = each.state.pulse.period_s
                     each.state.watch.own_up(each.look, followed_only=False)
         if sensor.others:
             if self.beams[index].estimate.p_upper > self.stop_risk:

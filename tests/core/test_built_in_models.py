@@ -1,6 +1,5 @@
 """Ordinary scenes, on the built-in models at their own rates."""
 
-import itertools
 import math
 
 import pytest
@@ -50,3 +49,12 @@ def test_a_very_fast_approach_is_followed_at_any_rate(name, speed_m_s, first_m):
     drive = built_in(name).going(3.0)
     drive.one(first_m)
     assert not any(d.go for truth_m, d in drive.ramp(first_m, 0.05, speed_m_s, exact=True) if truth_m < 0.48)
+
+
+@pytest.mark.parametrize(("between_m", "late"), [(3.0, True), (INVALID, False)])
+def test_what_a_sensor_holds_goes_by_its_fresh_echoes(between_m, late):
+    node = pipeline(sensors="ab")
+    play(node, 2, a=(20, 0.56), b=(20, 0.56))
+    node.update("a", 1.96, between_m, late)
+    stop = [node.update("b", 1.97 + step / 1000, 0.45) for step in range(2)][-1]
+    assert (stop.go, stop.sensor) == (False, "a")

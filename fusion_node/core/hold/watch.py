@@ -67,7 +67,7 @@ class Watch:
         if followed_only and self.tracker.misses and evidence.gap < SOON:
             return  # strays stopped it
         if track and self._lately(track, look):
-            distance_m = track.distance_m if self.tracker.misses else look.distance_m
+            distance_m = track.distance_m - max(track.closing_m_s, 0.0) * look.profile.lag_s
             if distance_m < look.stop_m + p.NEARLY_M and (track.followed or not followed_only):
                 self._begin("sight" if track.followed else "glimpse", look, distance_m)
         if evidence.gap < SOON and not followed_only:
