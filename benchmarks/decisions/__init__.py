@@ -1,1 +1,1 @@
-"""The node against its rivals, on simulated hours with ground truth."""
+"""The node against the baselines, on simulated hours with ground truth."""

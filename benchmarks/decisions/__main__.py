@@ -1,4 +1,4 @@
-"""Blind time and false stops on simulated hours, beside rivals tuned with hindsight to no greater cost than ours."""
+"""Blind time and false stops on simulated hours, beside baselines tuned with hindsight to no greater cost than ours."""
 
 import argparse
 from functools import partial
@@ -21,20 +21,20 @@ def verdict(ratio, limit):
 
 
 def main_table(outcomes):
-    print("| Case | Sensors | Blind, ms | False stops an hour | Stopped while clear | Best per-sensor rival, ms | Ratio | Target | Fused Kalman, ms |")  # noqa: E501 # fmt: skip
+    print("| Case | Sensors | Blind, ms | False stops an hour | Stopped while clear | Best per-sensor baseline, ms | Ratio | Target | Fused Kalman, ms |")  # noqa: E501 # fmt: skip
     print("|---" * 9 + "|")
     for outcome in outcomes:
         ours, best, fused = outcome.ours, outcome.best(*PER_SENSOR), outcome.best("kalman-fused")
         blind_ms, limit = ours.blind_ms_per_hazard, 1 if outcome.sensors == 1 else 0.25
-        rival = "none as cheap | - | met"
+        baseline = "none as cheap | - | met"
         if best:
             ratio = blind_ms / best[0]
-            rival = f"{best[0]:.0f} ({best[1]}) | {ratio:.2f} | {limit:g}: {verdict(ratio, limit)}"
+            baseline = f"{best[0]:.0f} ({best[1]}) | {ratio:.2f} | {limit:g}: {verdict(ratio, limit)}"
         kalman = "none as cheap" if outcome.sensors > 1 else ""
         if fused:
             kalman = f"{fused[0]:.0f}: {verdict(blind_ms / fused[0], 1)}"
         costs = f"{ours.false_stops_per_hour:.1f} | {ours.stopped_clear_share:.1%}"
-        print(f"| {outcome.name} | {outcome.sensors} | {blind_ms:.0f} | {costs} | {rival} | {kalman} |")
+        print(f"| {outcome.name} | {outcome.sensors} | {blind_ms:.0f} | {costs} | {baseline} | {kalman} |")
 
 
 def untuned_table(outcomes):
@@ -52,7 +52,7 @@ def main():
     )
     parser.add_argument("--plot", type=Path, metavar="FILE.png")
     parser.add_argument(
-        "--cache", type=Path, metavar="FOLDER", help="keep the rivals' results, which take the most time"
+        "--cache", type=Path, metavar="FOLDER", help="keep the baselines' results, which take the most time"
     )
     parser.add_argument("--workers", type=int, metavar="N")
     options = parser.parse_args()
@@ -62,7 +62,7 @@ def main():
     chosen, seconds = (list(cases())[::7], 600) if options.quick else (list(cases()), 3 * 3600)
     outcomes = spread(contest, [(case, seconds, options.cache) for case in chosen])
 
-    print("## Against tuned rivals\n")
+    print("## Against tuned baselines\n")
     main_table(outcomes)
     print("\n## With no tuning: blind time and false stops\n")
     untuned_table(outcomes)

@@ -16,7 +16,6 @@ from fusion_simulators import PRESETS, RecordedSensor, Recordings, SimulatedSens
 
 CALIBRATION_S = 900
 CONDITION_S = 60
-RELEASE_S = 2.5
 NOISES = PRESETS | {"reads 10 cm long": replace(PRESETS["good"], bias_m=0.1)}
 
 
@@ -49,7 +48,7 @@ def cases():
         ("poor factory", ["poor"], World()),
         ("bursty ghosts", ["bursty"], World()),
         ("soft obstacles", ["poor"], World(soft=0.5)),
-        ("blind zone", ["poor"], World(touching=0.4)),
+        ("dead zone", ["poor"], World(touching=0.4)),
         ("changing light", ["tof-indoors", "tof-sunlight", "tof-shade"], World()),
         *([("recorded noise", recordings, World(nearest_m=0.3, open_space=0.0))] if recordings else []),
     ]
@@ -90,13 +89,13 @@ def sense(conditions, world, seed, harsher=1.0):
 def setup_of(models, combination="same-mapping", spans=None):
     """`spans` are other models, of which only the span is to be used."""
     sensors = {f"s{i}": Sensor(zone="front", min_m=m.min_m, max_m=m.max_m) for i, m in enumerate(spans or models)}
-    zones = {"front": Zone(stop_m=STOP_M, release_s=RELEASE_S)}
+    zones = {"front": Zone(stop_m=STOP_M)}
     settings = Settings(node=Node(combination=combination), zones=zones, sensors=sensors)
     return resolve(settings, models=dict(zip(sensors, models, strict=True)))
 
 
 def calibrated(conditions, world, seed, harsher):
-    """A model from a quarter of an hour in each condition, of hard targets, some of which enter the blind zone."""
+    """A model from a quarter of an hour in each condition, of hard targets, some of which enter the dead zone."""
     hard = World(touching=0.2, touch_m=world.touch_m, nearest_m=world.nearest_m, open_space=world.open_space)
     drive = truth(hard, CALIBRATION_S, f"calibration{seed}")
     groups = {f"c{index}": [Log(*sense([each], drive, [seed, 99], harsher))] for index, each in enumerate(conditions)}

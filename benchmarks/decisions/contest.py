@@ -1,4 +1,4 @@
-"""One case: the node with its defaults, and every rival tuned with hindsight on the very readings it is scored on."""
+"""One case: the node with its defaults, and every baseline tuned with hindsight on the very readings it is scored on."""
 
 import pickle
 from typing import NamedTuple
@@ -25,7 +25,7 @@ class Outcome(NamedTuple):
         return self.nodes["same-mapping"]
 
     def best(self, *names):
-        """The least blind of these rivals at no greater cost than ours, if any can match that cost."""
+        """The least blind of these baselines at no greater cost than ours, if any can match that cost."""
         results = [(self.sweeps[name].best(self.ours), name) for name in names if name in self.sweeps]
         return min(((result.scores.blind_ms_per_hazard, name) for result, name in results if result), default=None)
 

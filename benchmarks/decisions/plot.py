@@ -1,4 +1,4 @@
-"""Blind time against false stops: each rival's frontier, and the node's one point."""
+"""Blind time against false stops: each baseline's frontier, and the node's one point."""
 
 import matplotlib.pyplot as plt
 

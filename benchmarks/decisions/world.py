@@ -16,7 +16,7 @@ class World:
 
     approaches: float = 0.5
     soft: float = 0.0  # return few echoes, or none from some distance on
-    touching: float = 0.0  # come inside the blind zone
+    touching: float = 0.0  # come inside the dead zone
     nearest_m: float = 0.15  # for the others
     touch_m: tuple[float, float] = (0.03, 0.09)
     open_space: float = 0.15  # share of the stretches between hazards
