@@ -27,6 +27,8 @@ class Codec(ABC):
     wake = b""  # starts a sensor that then streams; sent while it gives no readings
     dtr = True  # the level of the port's DTR line
 
+    needs_m = 0.0  # how far the sensor must see, for a protocol whose messages say how far it does
+
     errors = 0  # frames or lines that could not be read, over the codec's life
     hint: str | None = None  # why the readings are missing or doubtful, and what to change
 
@@ -95,6 +97,13 @@ class Scanner(Codec):
     def encode(self, distance_m: float) -> bytes:
         """An upright round wall at this distance."""
         return self.encode_scan([distance_m / math.cos(each.elevation_rad) for each in self.directions()])
+
+
+def sees_too_little(max_m: float, needs_m: float) -> str | None:
+    """No target from a sensor that cannot see as far as it must is no ground for GO."""
+    if 0 < max_m < needs_m - 1e-6:
+        return f"sees only to {max_m:g} m, short of the {needs_m:g} m that its zone needs"
+    return None
 
 
 class SoleSource:

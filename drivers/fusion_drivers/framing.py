@@ -10,6 +10,15 @@ MAX_LINE_BYTES = 1024
 UNREADABLE = "bytes arrive but none of them fit the protocol; check `protocol` and `baud`, or run `fusion-node probe`"
 
 
+def misfit(capture: bytes) -> str | None:
+    """What a capture is, if its start shows that it is not a sensor's own bytes."""
+    words = re.findall(rb"[^\s,;:]+", capture[:4096])
+    in_hex = [word for word in words if re.fullmatch(rb"(?:(?:0x|\\x)?[0-9a-f]{2})+", word, re.IGNORECASE)]
+    if capture[:4096].isascii() and len(in_hex) > 0.6 * len(words) and re.search(rb"[a-fx]", b"".join(in_hex).lower()):
+        return "it is hex text, not the bytes themselves; turn it into bytes with `xxd -r -p`, or `xxd -r` for a dump"
+    return None
+
+
 class FrameCodec(Codec):
     """Frames of `size` bytes that open with `header`. After a failed check, the search resumes one byte on."""
 

@@ -5,7 +5,7 @@ import re
 
 from fusion_drivers.codec import Poll, SoleSource
 from fusion_drivers.framing import FrameCodec, LineCodec, with_sum
-from fusion_drivers.reading import INVALID, NO_TARGET, Reading
+from fusion_drivers.reading import INVALID, NO_TARGET, Reading, to_metres
 
 
 class Nooploop(FrameCodec):
@@ -48,11 +48,14 @@ class TofSense(Nooploop):
     header = re.compile(b"\x57\x00")
     size = 16
     period_s = 0.1
+    FAULT = 5
+    WEAK_FROM_M = 1.0  # nearer than this, a weak return may be something black
 
     def __init__(
         self,
         model: str,
         *,
+        no_target_status: tuple[int, ...] = (),
         good_status: int,
         max_m: float,
         min_m: float = 0.02,
@@ -60,7 +63,7 @@ class TofSense(Nooploop):
         poll: bool = False,
     ) -> None:
         super().__init__(good_status, id, poll)
-        self.model = model
+        self.model, self._open_statuses = model, no_target_status
         self._set_span(min_m, max_m)
 
     def decode(self, frame: bytes) -> Reading | None:
@@ -68,12 +71,16 @@ class TofSense(Nooploop):
             return None
         count, status = int.from_bytes(frame[8:11], "little", signed=True), frame[11]
         self._check_status(status == self._good_status, status if status in (0, 1) else None)
+        if self._rejected and status in self._open_statuses and not 0 < to_metres(count, "mm") < self.WEAK_FROM_M:
+            return NO_TARGET
         if self._rejected or count < 0 or frame[12:14] == b"\0\0":
             return INVALID
         return self._reading(count)
 
     def encode(self, distance_m: float) -> bytes:
-        count, status = (0, 0xFF) if math.isnan(distance_m) else (self._count(distance_m), self._good_status)
+        count, status = (0, self.FAULT) if math.isnan(distance_m) else (self._count(distance_m), self._good_status)
+        if distance_m >= self.max_m and self._open_statuses:
+            count, status = 0, self._open_statuses[0]
         head = bytes([0x57, 0, 0xFF, self._id or 0, 0, 0, 0, 0])
         return with_sum(head + count.to_bytes(3, "little") + bytes([status, 100, 0, 0xFF]))
 

@@ -4,7 +4,7 @@ import math
 import re
 import struct
 
-from fusion_drivers.codec import SoleSource
+from fusion_drivers.codec import SoleSource, sees_too_little
 from fusion_drivers.framing import FrameCodec
 from fusion_drivers.reading import INVALID, Reading, in_span, to_metres
 
@@ -33,11 +33,13 @@ class Mavlink(FrameCodec):
     unit = "cm"
     min_m, max_m = 0.01, 600.0  # only for encoding: each message carries its own
 
-    def __init__(self, *, orientation: int = 0, id: int | None = None) -> None:
+    def __init__(
+        self, *, orientation: int = 0, id: int | None = None, component: int | None = None, system: int | None = None
+    ) -> None:
         super().__init__()
-        if not (0 <= orientation <= 0xFF and 0 <= (id or 0) <= 0xFF):
-            raise ValueError("options: orientation and id must be from 0 to 255")
-        self._orientation, self._id = orientation, id
+        if not (all(0 <= (each or 0) <= 0xFF for each in (orientation, id, component, system))):
+            raise ValueError("options: orientation, id, component and system must be from 0 to 255")
+        self._orientation, self._id, self._component, self._system = orientation, id, component, system
 
     def reset(self) -> None:
         super().reset()
@@ -60,15 +62,20 @@ class Mavlink(FrameCodec):
     def decode(self, frame: bytes) -> Reading | None:
         payload = frame[-2 - frame[1] : -2].ljust(PAYLOAD.size, b"\0")  # version 2 trims trailing zeros
         min_cm, max_cm, count, sensor_id, orientation, quality = PAYLOAD.unpack(payload)
-        if orientation != self._orientation or not (
-            self._source.accepts(str(sensor_id)) if self._id is None else sensor_id == self._id
-        ):
+        system, component = frame[3:5] if frame[0] == VERSION_1 else frame[5:7]
+        sender = f"id {sensor_id}, component {component}, system {system}"
+        asked = (self._id, sensor_id), (self._component, component), (self._system, system)
+        fits = orientation == self._orientation and all(wanted in (None, sent) for wanted, sent in asked)
+        if not (fits and self._source.accepts(sender)):
             self._others += 1
             if self._others > self.patience:
-                ids = " and ".join(self._source.rivals) or sensor_id
-                self.hint = f"messages come from id {ids}, orientation {orientation}: set options.id and .orientation"
+                senders = " and from ".join(self._source.rivals) or f"{sender}, orientation {orientation}"
+                self.hint = f"messages come from {senders}: choose with options.id, .component, .system or .orientation"
             return None
         self._others = 0
+        if problem := sees_too_little(to_metres(max_cm, "cm"), self.needs_m):
+            self.hint = f"the sensor {problem}"
+            return INVALID
         if quality == INVALID_QUALITY or count == UNKNOWN_CM or 0 < max_cm <= min_cm:
             return INVALID
         return in_span(to_metres(count, "cm"), to_metres(min_cm, "cm"), to_metres(max_cm, "cm") or math.inf)
@@ -77,5 +84,5 @@ class Mavlink(FrameCodec):
         count, quality = (0, INVALID_QUALITY) if math.isnan(distance_m) else (self._count(distance_m), 0)
         limits = self._count(-math.inf), self._count(math.inf)
         payload = PAYLOAD.pack(*limits, count, self._id or 0, self._orientation, quality).rstrip(b"\0")
-        body = bytes([len(payload), 0, 0, 0, 1, 158, 132, 0, 0]) + payload
+        body = bytes([len(payload), 0, 0, 0, self._system or 1, self._component or 158, 132, 0, 0]) + payload
         return b"\xfd" + body + checksum(body)

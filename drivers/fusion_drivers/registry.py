@@ -39,7 +39,7 @@ BUILT_IN: dict[str, Protocol] = {
     "aj_sr04m_text": GapLines,
     **{sonar.model: partial(MaxBotix, sonar) for sonar in MAXSONARS},
     "us100": Us100,
-    "tofsense": partial(TofSense, "tofsense", good_status=0, max_m=8),
+    "tofsense": partial(TofSense, "tofsense", good_status=0, no_target_status=(2, 4, 12, 255), max_m=8),
     "tofsense_f": partial(TofSense, "tofsense_f", good_status=1, max_m=15),
     "lightware_ascii": LightWare,
     "mavlink": Mavlink,

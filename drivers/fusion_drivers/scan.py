@@ -7,6 +7,11 @@ from collections.abc import Iterable
 MAX_POINTS = 8192
 
 
+def check_size(points: int) -> None:
+    if points > MAX_POINTS:
+        raise ValueError(f"a scan has {points:,} points, and the limit is {MAX_POINTS:,}")
+
+
 class Scan:
     """Points in the order measured, in single precision, as a recording keeps them.
 
@@ -21,13 +26,16 @@ class Scan:
         self.duration_s = duration_s
         if len(self.angles_rad) != len(self.distances_m):
             raise ValueError(f"a scan has {len(self.angles_rad):,} angles but {len(self.distances_m):,} distances")
-        if len(self.angles_rad) > MAX_POINTS:
-            raise ValueError(f"a scan has {len(self.angles_rad):,} points, and the limit is {MAX_POINTS:,}")
+        check_size(len(self.angles_rad))
 
     @property
     def nearest_m(self) -> float:
         """Invalid only if every point is."""
         return min([distance_m for distance_m in self.distances_m if distance_m == distance_m], default=math.nan)
+
+    def mirrored(self) -> "Scan":
+        """As seen from above, if the sensor hangs upside down."""
+        return Scan([-angle_rad for angle_rad in self.angles_rad], self.distances_m, self.duration_s)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Scan) and self._bits() == other._bits()

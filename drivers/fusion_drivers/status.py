@@ -1,5 +1,6 @@
 """The status that a sketch prints beside a distance: `Distance: 1800, Status: 4`, or `status: range valid`."""
 
+import math
 import re
 from collections.abc import Sequence
 
@@ -8,13 +9,23 @@ from fusion_drivers.textline import Field
 Statuses = int | str | tuple[int | str, ...]
 
 GOOD = (0, "ok", "valid", "range valid", "good", "no error", "success")
-_LABEL = re.compile(r"(?:(.*?)[ _]?)status")
+_LABEL = re.compile(r"(.*?)[ _]?status")
 _ANYONES = ("", "range", "target", "sensor", "distance")
 _FAILURE = re.compile("fail|invalid|error|timeout")
 
 
-def spelled(statuses: Statuses) -> set[str]:
-    return {str(status).lower() for status in (statuses if isinstance(statuses, tuple) else [statuses])}
+class StatusRule:
+    """A status that is not known to be good is never a distance."""
+
+    def __init__(self, good: Statuses = GOOD, no_target: Statuses = ()) -> None:
+        self._good, self._no_target = _spelled(good), _spelled(no_target)
+
+    def apply(self, status: str, distance_m: float) -> float:
+        if status in self._good or distance_m == -math.inf:
+            return distance_m
+        # ST's libraries print their code for no target, in open space, beside any failure but the hardware's.
+        broken = status in ("5", "failed") or "hardware" in status
+        return math.inf if status in self._no_target or (distance_m == math.inf and not broken) else math.nan
 
 
 def status_of(value: Field, fields: Sequence[Field]) -> str | None:
@@ -32,6 +43,5 @@ def status_of(value: Field, fields: Sequence[Field]) -> str | None:
     return status.words or ("failed" if status.failed else f"{status.value:g}")
 
 
-def is_hardware_fault(status: str) -> bool:
-    """As ST's libraries put it. With any other failure, they print their code for no target in open space."""
-    return status in ("5", "failed") or "hardware" in status
+def _spelled(statuses: Statuses) -> set[str]:
+    return {str(status).lower() for status in (statuses if isinstance(statuses, tuple | list) else [statuses])}

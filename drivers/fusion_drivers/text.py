@@ -16,7 +16,7 @@ from typing import NamedTuple
 from fusion_drivers.codec import Poll, SoleSource
 from fusion_drivers.framing import UNREADABLE, LineCodec
 from fusion_drivers.reading import INVALID, METRES_PER, NO_TARGET, TOO_CLOSE, Reading, in_span, to_metres
-from fusion_drivers.status import GOOD, Statuses, is_hardware_fault, spelled, status_of
+from fusion_drivers.status import GOOD, Statuses, StatusRule, status_of
 from fusion_drivers.textline import LENGTH_UNITS, Field, parse_line, plain_text, split_label
 
 TIMEOUT_CODE = 65535  # -1 in 16 bits, as from a VL53L0X that has stopped answering
@@ -116,7 +116,7 @@ class Text(Printed):
         self._prefix = f"{label.strip(' :=')}:" if label else "0," * ((field or 1) - 1)
         if label and [found.label for found in parse_line(f"{self._prefix}1".encode())] != [self._label]:
             raise ValueError(f"label {label!r} must start with a letter, and hold only ASCII letters, digits, _ and -")
-        self._good, self._open = spelled(good_status), spelled(no_target_status)
+        self._statuses = StatusRule(good_status, no_target_status)
         self._set_poll(poll, b"\n")
 
     def introduce(self, names: Iterable[str], others: Iterable[str]) -> None:
@@ -208,17 +208,16 @@ class Text(Printed):
         return INVALID if field.failed else self._meaning(field.value)
 
     def _qualified(self, reading: Reading, field: Field, fields: Sequence[Field]) -> Reading:
-        """A status that is not known to be good is never a distance."""
         status = status_of(field, fields) if len(fields) > 1 else None
-        if status is None or status in self._good or reading is TOO_CLOSE:
+        if status is None:
             return reading
-        if status in self._open or (reading is NO_TARGET and not is_hardware_fault(status)):
-            return NO_TARGET
-        self.hint = (
-            f"the sensor reports status {status!r}, which counts as invalid. "
-            "If it means otherwise, list it in options.good_status or options.no_target_status"
-        )
-        return INVALID
+        qualified = Reading(self._statuses.apply(status, reading.distance_m))
+        if qualified.status == "invalid" != reading.status:
+            self.hint = (
+                f"the sensor reports status {status!r}, which counts as invalid. "
+                "If it means otherwise, list it in options.good_status or options.no_target_status"
+            )
+        return qualified
 
 
 class Switch(Text):

@@ -79,10 +79,12 @@ def parse_line(line: bytes) -> tuple[Field, ...]:
     tag, text = _untagged(line)
     if text.startswith("{") and text.endswith("}"):
         text = text[1:-1].replace('"', "").strip()  # flat JSON
-    fields, at = list[Field](), 0
+    fields, loose, at = list[Field](), [], 0
     while at < len(text):
         if match := _NUMBER.match(text, at):
             fields.append(_number(match))
+            if match["name"]:
+                loose.append((len(fields) - 1, match[0].strip()))
         elif match := _WORDS.match(text, at):
             fields.append(Field(split_label(match["label"])[0], math.nan, None, match["words"].strip()))
         else:
@@ -92,8 +94,11 @@ def parse_line(line: bytes) -> tuple[Field, ...]:
                 fields[-1] = fields[-1]._replace(unit=match[1])
             fields.append(Field("", math.nan, None, match[1] or ","))
         at = match.end()
-    if any(field.is_stray for field in fields) and not re.search("[:=]", text):
-        return ()
+    if any(field.is_stray for field in fields):
+        for index, words in loose:  # among other words, `front 12` is just more of them
+            fields[index] = Field("", math.nan, None, words)
+        if not any(field.label for field in fields):
+            return ()
     tag = next((field.words for field in fields if field.words and field.label in ("sensor", "name", "id")), tag)
     return tuple(field._replace(tag=tag) for field in fields) if tag else tuple(fields)
 

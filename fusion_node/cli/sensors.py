@@ -39,6 +39,16 @@ def probe(
     model: Annotated[
         str | None, typer.Option(metavar="NAME", help="The sensor behind a sketch, such as hc_sr04.")
     ] = None,
+    kind: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="FIELD=KIND",
+            help="A line's field, by label or number, is a range, cliff, bumper or to skip. Repeatable.",
+        ),
+    ] = None,
+    z_m: Annotated[
+        float | None, typer.Option(min=0.001, max=3, metavar="M", help="A grid's height above the floor.")
+    ] = None,
     name: Annotated[str, typer.Option("--name", metavar="NAME", help="The sensor's name in the settings.")] = "range",
     zone: Annotated[str, typer.Option(metavar="NAME", help="Its zone's name.")] = "front",
     seconds: Annotated[float, typer.Option(min=0, max=86_400, metavar="N", help="How long to show live readings.")] = 5,
@@ -62,7 +72,8 @@ def probe(
     except msgspec.ValidationError as error:
         raise InputError(str(error).replace(" - at `$.", " for `--")) from None
     if port := port or steps.pick_port():
-        print(steps.probe(port, name, sensor, seconds, poll))
+        kinds = {field.lower(): its for field, _, its in (pair.partition("=") for pair in kind or ())}
+        print(steps.probe(port, name, sensor, seconds, poll, kinds, z_m))
 
 
 @app.command()
@@ -79,14 +90,16 @@ def decode(
         Path | None, typer.Option(metavar="FILE", help="Write the CSV here instead of to standard output.")
     ] = None,
 ) -> None:
-    """Turn a capture of a sensor's bytes into CSV: distance_m,status.
+    """Turn a capture of a sensor's bytes into CSV: distance_m,status, or for a scan angle_deg,distance_m,status.
 
     Too close is -inf, no target is inf and invalid is nan. The first line of a text capture is left out, because it
     may be the tail of a line.
     """
+    import math
     import os
 
-    from fusion_drivers import LineCodec, make_codec
+    from fusion_drivers import LineCodec, Reading, Scanner, make_codec
+    from fusion_drivers.framing import misfit
     from fusion_node.support.errors import InputError
     from fusion_node.support.outfile import READINGS, replacing
 
@@ -94,19 +107,31 @@ def decode(
         codec = make_codec(protocol, unit=unit, label=label, no_target=no_target or (), mount={}, **_options(option))
     except ValueError as error:
         raise InputError(str(error).replace("set unit", "set --unit")) from None
-    count = 0
+    count, start = 0, b""
+
+    def rows(reading: Reading) -> str:
+        if not (scan := reading.scan):
+            return f"{reading.distance_m},{reading.status}\n"
+        points = zip(scan.angles_rad, scan.distances_m, strict=True)
+        return "".join([f"{math.degrees(at):.2f},{round(to_m, 5)},{Reading(to_m).status}\n" for at, to_m in points])
+
     with ExitStack() as stack:
         source = sys.stdin.buffer if str(file) == "-" else stack.enter_context(file.open("rb"))
         sink = (
             stack.enter_context(stack.enter_context(replacing(out, READINGS, [file])).open("w")) if out else sys.stdout
         )
-        sink.write("distance_m,status\n")
-        while data := os.read(source.fileno(), 65_536):
-            readings = codec.feed(data)
+        sink.write("angle_deg," * isinstance(codec, Scanner) + "distance_m,status\n")
+        while True:
+            data = os.read(source.fileno(), 65_536)
+            readings, start = codec.feed(data) if data else codec.flush(), start or data
             count += len(readings)
-            sink.write("".join([f"{reading.distance_m},{reading.status}\n" for reading in readings]))
+            sink.write("".join(map(rows, readings)))
             sink.flush()
-    typer.echo(f"{count} readings, {codec.errors} unreadable", err=True)
+            if not data:
+                break
+        if not count and (cause := misfit(start)):
+            raise InputError(f"{file}: {cause}")
+    typer.echo(f"{count} {'scans' if isinstance(codec, Scanner) else 'readings'}, {codec.errors} unreadable", err=True)
     if isinstance(codec, LineCodec) and not codec.trusts_first_line:
         typer.echo("note: the first line, and a last one with no line end, may be cut and are left out", err=True)
     if codec.hint:

@@ -16,6 +16,7 @@ from fusion_node.support.errors import InputError, option, unknown
 
 METRES = {**METRES_PER, "dm": 0.1, "ft": 0.3048}
 PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9, "min": 1 / 60, "days": 1 / 86_400}
+HHMMSS = "hhmmss"  # a time of day with no colons
 SHOWN = 5
 
 
@@ -40,7 +41,7 @@ class LogOptions:
     def __post_init__(self) -> None:
         choices: list[tuple[str, str | None, Collection[str]]] = [
             ("unit", self.unit, METRES),
-            ("time_unit", self.time_unit, PER_SECOND),
+            ("time_unit", self.time_unit, [*PER_SECOND, HHMMSS]),
             ("decimal", self.decimal, (".", ",")),
         ]
         for name, value, known in choices:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from fusion_drivers.status import GOOD, StatusRule
 from fusion_drivers.text import looks_like_distance
 from fusion_drivers.textline import Field
 from fusion_node.core.events import Kind
@@ -14,9 +15,11 @@ from fusion_node.settings import Settings
 from fusion_node.support.errors import option, unknown
 from fusion_node.tables import MISSING, Table, key, split_unit
 from fusion_node.tables.cells import is_value
+from fusion_node.tables.labelled import STATUS
 
 WHO = ("sensor", "sensor_id", "sensor_name", "topic", "source", "name", "id")
 VALUE = ("distance", "range", "dist", "field.range", "reading", "value")
+ANGLE = ("angle_deg", "angle_rad", "angle")
 TRUTH = ("truth", "ground_truth", "true_distance")
 
 Source = tuple[int, Reader, Kind | None, str]  # column, reader, kind (None for truth), name
@@ -34,6 +37,8 @@ class Plan:
     who: int | None = None
     time: int | None = None
     units: int | None = None  # a column that holds the unit of each row
+    angles: tuple[int, Callable[[str], float]] | None = None  # the column and reader, if rows are points of scans
+    statuses: dict[str, tuple[int, StatusRule]] = field(default_factory=dict)  # by sensor, in a capture
 
 
 def with_unit(cell: str, unit: str) -> str:
@@ -50,6 +55,11 @@ class Planner:
         self.wanted = {name: sensor.column or sensor.label or name for name, sensor in settings.sensors.items()}
         self.shared: int | None = None  # the value column of a long table
         self.truths = self._find_truths()
+        if any(sensor.kind == "scan" for sensor in settings.sensors.values()):
+            if (angles := self._first_of(*ANGLE)) is not None:
+                plan.angles = angles, quantities.angle_reader(log, table, angles)
+        elif table.find("angle_deg") is not None and table.header[1:] == ["distance_m", "status"]:
+            raise log.error('holds the points of scans; give settings with a sensor of kind = "scan"')
 
         columns = {name: self._column_of(name) for name in settings.sensors}
         found = {name: column for name, column in columns.items() if column is not None}
@@ -64,7 +74,7 @@ class Planner:
         self._others()
         truths: list[Source] = [self._truth(zone, column) for zone, column in self.truths.items()]
         # Truth and speed come first, so that they hold for the readings of their row.
-        plan.sources = truths + sorted(plan.sources, key=lambda source: source[2] == "reading")
+        plan.sources = truths + sorted(plan.sources, key=lambda source: source[2] in ("reading", "scan"))
         for name, own in plan.by_name.items():
             plan.by_name[name] = plan.sources + own
         self._share_truth()
@@ -74,8 +84,15 @@ class Planner:
 
     def _column_of(self, name: str) -> int | None:
         if self.settings.sensors[name].column:
-            return find_column(self.table, self.wanted[name])
-        return None if self.anonymous else self._first_of(self.wanted[name], name)
+            column = find_column(self.table, self.wanted[name])
+        else:
+            column = None if self.anonymous else self._first_of(self.wanted[name], name)
+        if column is not None or self.table.has_header:
+            return column
+        # In a capture, a name may be a label's or a logger's tag's: `sonar distance`.
+        wanted, titles = self.wanted[name].lower(), self.table.header
+        found = [at for at, title in enumerate(titles) if wanted in title.split(" ", 1) and not title.endswith(STATUS)]
+        return found[0] if len(found) == 1 and self._like_distance(found[0]) else None
 
     def _find_truths(self) -> dict[str, int]:
         zones, given = self.settings.zones, self.log.options.truths
@@ -115,24 +132,30 @@ class Planner:
         return None
 
     def _value_columns(self) -> list[int]:
-        taken = {self.plan.time, self.plan.who, *self.truths.values()}
+        taken = {self.plan.time, self.plan.who, *self.truths.values(), self.plan.angles and self.plan.angles[0]}
         return [
             column
             for column in range(len(self.table.header))
             if column not in taken
             and sum(map(is_value, cells := cells_of(self.table, column))) * 2 > len(cells)
             and split_unit(self.table.header[column])[0] != "date"
+            and not self.table.header[column].endswith(STATUS)
         ]
 
     def _lone_column(self) -> dict[str, int]:
         """The one sensor's column where none has its name: a plain `distance`, or the only one there is."""
         name, sensor = next(iter(self.settings.sensors.items()))
         values = self._value_columns()
+        scanners = [name for name, each in self.settings.sensors.items() if each.kind == "scan"]
+        if self.plan.angles and len(scanners) == 1 and (column := self._first_of(*VALUE)) is not None:
+            return {scanners[0]: column}
         if len(self.wanted) == 1 and not sensor.column:
             if (column := self._first_of(*VALUE)) is not None:
                 return {name: column}
             # Above a single column, what looks like a header may be a sketch's greeting.
             nameless = (len(self.table.header) == 1 and self.table.has_header) or self.table.header[0] == "1"
+            if len(self.table.header) == 1 and any(map(is_value, cells_of(self.table, 0))):
+                values = [0]  # however much garbage lies between them
             if len(values) == 1 and (self.anonymous or nameless):
                 return {name: values[0]}
             if (
@@ -153,15 +176,24 @@ class Planner:
     def _like_distance(self, column: int) -> bool:
         """Whether the `text` protocol would take this label of a capture for the distance."""
         unit = cells_of(self.table, column)[0].partition(" ")[2]
-        return looks_like_distance(Field(self.table.header[column], 0.0, unit or None))
+        title = self.table.header[column]
+        return any(looks_like_distance(Field(label, 0.0, unit or None)) for label in (title, title.split(" ", 1)[-1]))
 
     def _sensor(self, name: str, column: int, rows: list[list[str]]) -> Source:
         sensor, units = self.settings.sensors[name], self.plan.units
+        if sensor.kind == "bumper":
+            return column, quantities.switch_reader(self.log, self.table, column, name), "reading", name
+        if (title := self.table.header[column] + STATUS) in self.table.header:
+            rule = StatusRule(sensor.options.get("good_status", GOOD), sensor.options.get("no_target_status", ()))  # type: ignore[arg-type]
+            self.plan.statuses[name] = self.table.header.index(title), rule
         cells = [row[column] if units is None else with_unit(row[column], row[units]) for row in rows]
         cells = [cell for cell in cells if cell.strip().lower() not in MISSING]
         read, unit = quantities.distance_reader(self.log, self.table, column, cells, name, sensor, self.max_m[name])
-        self.zone_units.setdefault(sensor.zone, (unit, quantities.echoes_of(read, cells)))
-        return column, read, "reading", name
+        if sensor.kind == "scan" and self.plan.angles is None:
+            raise self.log.error(f"the scans of {name!r} need a row for each point, and a column angle_deg")
+        if sensor.kind == "range":
+            self.zone_units.setdefault(sensor.zone, (unit, quantities.echoes_of(read, cells)))
+        return column, read, "scan" if sensor.kind == "scan" else "reading", name
 
     def _wide(self, found: dict[str, int]) -> None:
         self.plan.sources += [self._sensor(name, column, self.table.sample) for name, column in found.items()]
@@ -228,6 +260,6 @@ class Planner:
         if len(set(self.truths.values())) == len(self.truths) or self.plan.who is None:
             return
         for alias, sources in self.plan.by_name.items():
-            zones = {self.settings.sensors[name].zone for _, _, kind, name in sources if kind == "reading"}
+            zones = {self.settings.sensors[name].zone for _, _, kind, name in sources if kind in ("reading", "scan")}
             self.plan.by_name[alias] = [source for source in sources if source[2] or source[3] in zones]
         self.plan.sources = [source for source in self.plan.sources if source[2]]

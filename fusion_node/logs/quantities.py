@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from statistics import median
 
-from fusion_drivers.text import TIMEOUT_CODE
+from fusion_drivers.text import SWITCH_WORDS, TIMEOUT_CODE
 from fusion_drivers.textline import parse_line
 from fusion_node.logs.log import METRES, Log
 from fusion_node.settings import Sensor
@@ -30,6 +30,7 @@ def cell_reader(table: Table, unit: str, scales: dict[str, float], codes: dict[f
     number, coded = table.number, codes or {}
     divisors = {name: round(1 / scale, 14) for name, scale in scales.items()}  # so that 57 cm is exactly 0.57
     divisor = divisors[unit]
+    nan = next((meaning for code, meaning in coded.items() if math.isnan(code)), None)
 
     def read(cell: str) -> float | None:
         try:
@@ -37,8 +38,8 @@ def cell_reader(table: Table, unit: str, scales: dict[str, float], codes: dict[f
         except InputError:
             raise
         except ValueError:
-            if cell.strip().lower() in MISSING:
-                return None
+            if (word := cell.strip().lower()) in MISSING:
+                return nan if word in ("none", "null") else None
             if _is_fault(cell):
                 return math.nan
             text, own_unit = split_quantity(cell)
@@ -47,6 +48,8 @@ def cell_reader(table: Table, unit: str, scales: dict[str, float], codes: dict[f
             value = number(text)
             if own_unit != unit:
                 return value / divisors[own_unit]
+        if nan and math.isnan(value):
+            return nan
         return coded[value] if value in coded else value / divisor
 
     return read
@@ -84,6 +87,27 @@ def distance_reader(
     source = f"as {witness} say{'s' * (not witness.endswith('s'))}" if witness else "as nothing says otherwise"
     log.read_as.append(f"{name}: column {title!r}, in {unit} {source}")
     return read, unit
+
+
+def switch_reader(log: Log, table: Table, column: int, name: str) -> Reader:
+    number = cell_reader(table, "", {"": 1.0})
+    log.read_as.append(f"{name}: column {table.header[column]!r}, a switch")
+    return lambda cell: SWITCH_WORDS[word] if (word := cell.strip().lower()) in SWITCH_WORDS else number(cell)
+
+
+def angle_reader(log: Log, table: Table, column: int) -> Callable[[str], float]:
+    """Radians, from a column that says which of the two units it has."""
+    title = table.header[column]
+    if not re.search("deg|rad|°", title.lower()):
+        raise log.error(f"column {title!r} names no unit; call it angle_deg or angle_rad")
+    scale = 1.0 if "rad" in title.lower() else math.pi / 180
+
+    def read(cell: str) -> float:
+        if not abs(angle_rad := table.number(cell) * scale) < 20:
+            raise ValueError(cell)
+        return angle_rad
+
+    return read
 
 
 def truth_reader(log: Log, table: Table, column: int, cells: list[str], unit: str, echoes_m: list[float]) -> Reader:

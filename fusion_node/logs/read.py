@@ -10,15 +10,18 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from fusion_drivers.framing import misfit
+from fusion_drivers.registry import SCANNERS
 from fusion_node.core.events import Event
-from fusion_node.logs.bags import is_bag, read_bag
+from fusion_node.logs.bags import find_switches, is_bag, read_bag
 from fusion_node.logs.log import Log, LogOptions, Truth, assign
 from fusion_node.logs.plain import read_plain
 from fusion_node.logs.raw import is_binary, read_raw
 from fusion_node.settings import Sensor, Settings, Setup, Zone
+from fusion_node.support.errors import InputError
 from fusion_node.tables import WORKBOOKS
 
-__all__ = ["Columns", "Log", "LogOptions", "Truth", "lone_sensor", "read_columns", "read_log"]
+__all__ = ["Columns", "Log", "LogOptions", "Truth", "fitted_to", "lone_sensor", "read_columns", "read_log"]
 
 LONE = "main"  # the name of a sensor that has no settings
 ANY_REACH_M = 12.0  # for judging units without a model: about the farthest that hobby sensors see
@@ -33,21 +36,22 @@ class Columns(NamedTuple):
 
 def lone_sensor(stop_m: float, model: str | None = None, protocol: str | None = None) -> Settings:
     """Settings for a log that comes without any."""
-    sensor = Sensor(zone="front", model=model, protocol=None if protocol == "text" else protocol)
+    sensor = Sensor(zone="front", model=model, protocol=None if protocol in ("text", *SCANNERS) else protocol)
     return Settings(zones={"front": Zone(stop_m=stop_m)}, sensors={LONE: sensor})
 
 
 def read_log(path: Path, setup: Setup, options: LogOptions | None = None, *, anonymous: bool = False) -> Log:
     """`anonymous` says that the settings are `lone_sensor`'s, whose sensor takes whatever the log holds."""
     log = Log(path, options or LogOptions())
-    log.items = _items(log, setup.settings, {name: model.max_m for name, model in setup.models.items()}, anonymous)
+    max_m = {name: model.max_m for name, model in setup.models.items()}
+    log.items = _items(log, setup.settings, max_m, {name: setup.needs_m(name) for name in max_m}, anonymous)
     return log
 
 
 def read_columns(path: Path, options: LogOptions) -> Columns:
     """One sensor's readings and their truth, with no settings."""
     log = Log(path, options)
-    log.items = _items(log, lone_sensor(1e-6), {LONE: ANY_REACH_M}, anonymous=True)
+    log.items = _items(log, lone_sensor(1e-6), {LONE: ANY_REACH_M}, {LONE: 0.0}, anonymous=True)
     rows, truth_m = array("d"), math.nan
     for item in log:
         if isinstance(item, Truth):
@@ -60,15 +64,40 @@ def read_columns(path: Path, options: LogOptions) -> Columns:
     return Columns(time_s, distance_m, truths_m, log)
 
 
-def _items(log: Log, settings: Settings, max_m: dict[str, float], anonymous: bool) -> Iterator[Event | Truth]:
+def fitted_to(path: Path, setup: Setup, options: LogOptions) -> Setup:
+    """`setup`, with a bumper in place of each range sensor that the log shows to be a switch."""
+    if not is_bag(path):
+        return setup
+    settings, needs_m = setup.settings, {name: setup.needs_m(name) for name in setup.models}
+    named = _with(settings, "column", assign("columns", options.columns, "sensor", settings.sensors))
+    switches = find_switches(Log(path, options), named, needs_m)
+    return Setup(_with(settings, "kind", dict.fromkeys(switches, "bumper")), setup.models) if switches else setup
+
+
+def _with(settings: Settings, key: str, values: dict[str, str]) -> Settings:
+    changed = {name: msgspec.structs.replace(settings.sensors[name], **{key: value}) for name, value in values.items()}
+    return msgspec.structs.replace(settings, sensors=settings.sensors | changed)
+
+
+def _items(
+    log: Log, settings: Settings, max_m: dict[str, float], needs_m: dict[str, float], anonymous: bool
+) -> Iterator[Event | Truth]:
     path, options = log.path, log.options
-    sensors = dict(settings.sensors)
-    for name, column in assign("columns", options.columns, "sensor", sensors).items():
-        sensors[name] = msgspec.structs.replace(sensors[name], column=column)
-    settings = msgspec.structs.replace(settings, sensors=sensors)
+    settings = _with(settings, "column", assign("columns", options.columns, "sensor", settings.sensors))
     if is_bag(path):
-        return read_bag(log, settings)
+        return read_bag(log, settings, needs_m)
     said_to_be_text = path.suffix.lower() in WORKBOOKS or options.encoding != LogOptions.encoding
     if options.protocol or (not said_to_be_text and is_binary(path)):
-        return read_raw(log, settings)
-    return read_plain(log, settings, max_m, anonymous)
+        return read_raw(log, settings, needs_m)
+    return _as_text(log, read_plain(log, settings, max_m, anonymous))
+
+
+def _as_text(log: Log, items: Iterator[Event | Truth]) -> Iterator[Event | Truth]:
+    try:
+        yield from items
+    except InputError:
+        if log.path.is_file():
+            with log.path.open("rb") as file:
+                if cause := misfit(file.peek()):
+                    raise log.error(cause) from None
+        raise

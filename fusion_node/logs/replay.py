@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from fusion_node.core.events import Event
 from fusion_node.core.pipeline import Pipeline
 from fusion_node.logs.outages import Outages
-from fusion_node.logs.read import LogOptions, Truth, lone_sensor, read_log
+from fusion_node.logs.read import LogOptions, Truth, fitted_to, lone_sensor, read_log
 from fusion_node.logs.recording import Differences, Run, Step, is_recording, read_recording
 from fusion_node.logs.summary import RunSummary, Summary
 from fusion_node.loop import Loop
@@ -94,6 +94,8 @@ class Replay:
                 )
             self._given = resolve(lone_sensor(_checked(job.stop_m), job.model, job.options.protocol))
         self.setup = self._overridden(self._given or self.runs[0].setup)
+        if not self.runs:
+            self.setup = fitted_to(job.path, self.setup, job.options)
 
     @property
     def inputs(self) -> list[Path | None]:

@@ -12,7 +12,7 @@ from functools import lru_cache
 from itertools import pairwise
 from statistics import median_low
 
-from fusion_node.logs.log import PER_SECOND, Log
+from fusion_node.logs.log import HHMMSS, PER_SECOND, Log
 from fusion_node.support.errors import InputError, option
 from fusion_node.tables import Table, key, split_unit
 from fusion_node.tables.cells import UNITS, common_unit, split_quantity
@@ -88,6 +88,9 @@ def stamp_parser(log: Log, table: Table, column: int) -> Parser:
     own_unit = common_unit(cells)
     unit = own_unit if own_unit in PER_SECOND else _time_unit(log, table.header[column], values)
     log.read_as.append(f"{title}, in {unit}")
+    if unit == HHMMSS:
+        log.clock = "day"
+        return _rolling(lambda cell: _hhmmss_s(table.number(cell)), DAY_S)
     number, per_second = table.number, PER_SECOND[unit]
     if unit == "days":
         log.clock = "day"
@@ -136,12 +139,22 @@ def _time_unit(log: Log, title: str, values: list[float]) -> str:
             return unit
     if 30_000 < values[0] < 80_000 and step < 2e-5:  # a spreadsheet's serial date
         return "days"
-    if 1e-4 < step <= 1 and stated in (None, "utc"):
+    on_a_clock = all(1000 <= value < 240_000 and value % 100 < 60 and value % 10_000 < 6000 for value in values)
+    if 1e-4 < step <= 1 and stated in (None, "utc") and not (on_a_clock and max(values) // 100 > min(values) // 100):
         return "s"
     raise log.error(
         f"time column {title!r} names no known unit, and moves in steps of {step:g}; "
-        f"give {option('time_unit', 'ms' if step < 2000 else 'us')} (or one of {', '.join(PER_SECOND)})"
+        f"give {option('time_unit')} with one of {', '.join(PER_SECOND)}"
+        + (f", or {HHMMSS} if {values[0]:g} is a time of day" if on_a_clock else "")
     )
+
+
+def _hhmmss_s(stamp: float) -> float:
+    hours, rest = divmod(stamp, 10_000)
+    minutes, seconds = divmod(rest, 100)
+    if not (0 <= hours < 24 and minutes < 60 and seconds < 61):
+        raise ValueError(stamp)
+    return hours * 3600 + minutes * 60 + seconds
 
 
 def _clock_parser(log: Log, cells: list[str], title: str) -> Parser:

@@ -1,8 +1,10 @@
 """A time for each row of a table, never earlier than the one before. Rows are never reordered."""
 
 import math
+from collections import deque
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
+from statistics import median_low
 
 from fusion_node.logs.log import Log
 from fusion_node.logs.stamps import Parser, stamp_parser
@@ -39,18 +41,37 @@ def _skip(log: Log, line: int, row: list[str], cause: str) -> None:
     log.skipped.add(line, f"{cause}: {' '.join(row).strip()[:80]!r}")
 
 
+class Beat:
+    """Counts time in a log without stamps. What cannot be read took time as well, or a dead spell would vanish."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._sizes: deque[int] = deque(maxlen=15)
+
+    def next(self, size: int) -> int:
+        """Move on, given how many lines or frames have come since the last beat."""
+        sizes = self._sizes
+        self.count += 1 if not sizes or size == sizes[-1] == sizes[0] else max(1, round(size / median_low(sizes)))
+        sizes.append(size)
+        return self.count
+
+
 def _at_rate(log: Log, table: Table, rate: float, speaker: Speaker) -> Timed:
-    turn, spoken = 0, set[Hashable]()
+    beat, spoken, lines = Beat(), set[Hashable](), 0
     for row in table.rows:
         if len(row) != len(table.header):
             _skip(log, table.line, row, "does not fit the columns")
+            lines += bool(spoken)
             continue
         if (who := speaker(row)) in spoken:
-            turn += 1
-            spoken.clear()
-        if spoken or turn or any(map(is_value, row)):  # time starts after any banner
+            beat.next(lines)
+            spoken, lines = set(), 0
+        if spoken or beat.count or any(map(is_value, row)):  # time starts after any banner
             spoken.add(who)
-        yield turn / rate, table.line, row
+            lines += 1
+        yield beat.count / rate, table.line, row
+    if lines > len(spoken):
+        yield (beat.next(lines) - 1) / rate, table.line, [""] * len(table.header)
 
 
 def _stamped(log: Log, table: Table, column: int, parse: Parser) -> Timed:

@@ -1,30 +1,69 @@
 """The steps of `fusion-node probe`: find what speaks, ask the rest, show it live, and write its settings."""
 
-import json
 import math
+import statistics
 import sys
 import time
-from pathlib import Path
+from collections import deque
+from collections.abc import Mapping
 
-import msgspec
 import typer
 from msgspec.structs import replace
 
 from fusion_drivers import Codec, Reading, make_codec
 from fusion_drivers.registry import BUILT_IN
-from fusion_node.probing import detect, interview, ports
+from fusion_node.probing import asking, detect, interview, ports
+from fusion_node.probing.asking import note
 from fusion_node.probing.wire import Wire, open_wire
-from fusion_node.settings.model import load_model
-from fusion_node.settings.setup import codec_of, resolve
-from fusion_node.settings.tables import Sensor, Settings, Zone
+from fusion_node.probing.writing import settings_text
+from fusion_node.settings.setup import codec_of
+from fusion_node.settings.tables import Sensor
 from fusion_node.support.errors import InputError
 
-STOP_M = 0.5
-DEAD_ZONE_MARGIN_M = 0.3  # the least between a suggested stop distance and the dead zone
 
+class _Heard:
+    """One sensor's live readings."""
 
-def note(text: str) -> None:
-    typer.echo(text, err=True)
+    def __init__(self, name: str, sensor: Sensor) -> None:
+        self.name, self.sensor, self.codec = name, sensor, _codec(sensor)
+        self.count, self.first_s, self.last_s = 0, 0.0, 0.0
+        self.recent: deque[Reading] = deque(maxlen=1000)
+
+    def feed(self, data: bytes, now_s: float) -> None:
+        if readings := self.codec.feed(data):
+            self.count, self.first_s, self.last_s = self.count + len(readings), self.first_s or now_s, now_s
+            self.recent += readings
+
+    @property
+    def period_s(self) -> float:
+        return max(self.last_s - self.first_s, 1e-3) / (self.count - 1)
+
+    def shown(self, alone: bool) -> str:
+        reading = self.recent[-1]
+        if reading.status != "ok":
+            text = reading.status.replace("_", " ")
+        elif self.sensor.kind == "bumper":
+            text = f"{reading.distance_m:g}"
+        elif scan := reading.scan:
+            angle_deg = math.degrees(scan.angles_rad[scan.distances_m.index(reading.distance_m)])
+            where = f"{abs(angle_deg):.0f} degrees {'left' if angle_deg > 0 else 'right'}"
+            text = f"{len(scan.angles_rad)} points, the nearest {reading.distance_m:.3f} m at {where}"
+        else:
+            text = f"{reading.distance_m:6.3f} m" + ("  " + "#" * min(40, math.ceil(reading.distance_m * 10))) * alone
+        return f"  {text}" if alone else f"  {self.name} {text}"
+
+    def at_rest(self) -> Sensor:
+        """The sensor, with what a cliff sensor or a bumper usually read."""
+        if self.sensor.kind not in ("cliff", "bumper"):
+            return self.sensor
+        values = [reading.distance_m for reading in self.recent if reading.status == "ok"]
+        if 2 * len(values) <= len(self.recent):
+            advice = "stand the robot on level floor" if self.sensor.kind == "cliff" else "check its wiring"
+            raise InputError(f"{self.name} mostly gives no value; {advice}, and probe again")
+        usual = statistics.median_low(values)
+        return (
+            replace(self.sensor, floor_m=usual) if self.sensor.kind == "cliff" else replace(self.sensor, released=usual)
+        )
 
 
 def pick_port() -> str | None:
@@ -33,16 +72,18 @@ def pick_port() -> str | None:
     if not found:
         note("No serial ports found. Plug the sensor in, or name its port: fusion-node probe /dev/serial0")
         return None
-    typer.echo(ports.describe(found), err=interview.can_ask())
-    if not interview.can_ask():
+    typer.echo(ports.describe(found), err=asking.can_ask())
+    if not asking.can_ask():
         note("To examine one: fusion-node probe PORT")
         return None
     numbers = [str(number + 1) for number in range(len(found))]
-    return found[int(interview.choose("Which port has the sensor?", numbers, "PORT")) - 1].device
+    return found[int(asking.choose("Which port has the sensor?", numbers, "PORT")) - 1].device
 
 
-def probe(port: str, name: str, sensor: Sensor, seconds: float, may_poll: bool) -> str:
-    """A whole settings file for the sensor on `port`. What `sensor` already sets is neither detected nor asked."""
+def probe(
+    port: str, name: str, sensor: Sensor, seconds: float, may_poll: bool, kinds: Mapping[str, str], z_m: float | None
+) -> str:
+    """A whole settings file for the sensors on `port`. What `sensor` already sets is neither detected nor asked."""
     try:
         # Find mistakes in the arguments before the port is touched.
         trial = codec_of(replace(sensor, unit=sensor.unit or ("cm" if sensor.protocol in (None, "text") else None)))
@@ -50,88 +91,74 @@ def probe(port: str, name: str, sensor: Sensor, seconds: float, may_poll: bool) 
         if sensor.protocol:
             raise InputError(str(error)) from None
         trial = make_codec("text_cm")  # the options may be meant for a protocol yet to be found
+    sensors = {name: sensor}
     with open_wire(port, sensor.baud or trial.baud) as wire:
         # Detection knows only the built-in protocols, and not a poll of the user's own.
         if sensor.protocol is None or (sensor.protocol in BUILT_IN and "poll" not in sensor.options):
             finding = detect.detect(wire, sensor.baud, may_poll, note)
             _announce(finding, wire, sensor.protocol)
-            sensor = interview.complete(sensor, finding)
-        try:
-            codec = codec_of(sensor)
-        except ValueError as error:
-            raise InputError(str(error)) from None
-        wire.tune(sensor.baud or codec.baud)
-        period_s = _show_live(wire, codec, seconds, may_poll)
-        sensor = replace(sensor, port=ports.stable_name(port), baud=sensor.baud if wire.has_baud else None)
-    return _settings_text(name, sensor, codec, period_s)
+            sensors = interview.complete(name, sensor, finding, kinds)
+        heard = [_Heard(name, replace(each, z_m=interview.height_m(each, z_m))) for name, each in sensors.items()]
+        baud = heard[0].sensor.baud
+        wire.tune(baud or heard[0].codec.baud)
+        _show_live(wire, heard, seconds, may_poll)
+    where = {"port": ports.stable_name(port), "baud": baud if wire.has_baud else None}
+    sensors = {each.name: replace(each.at_rest(), **where) for each in heard}
+    return settings_text(sensors, {each.name: each.period_s for each in heard})
+
+
+def _codec(sensor: Sensor) -> Codec:
+    try:
+        return codec_of(sensor)
+    except ValueError as error:
+        raise InputError(str(error)) from None
 
 
 def _announce(finding: detect.Finding, wire: Wire, protocol: str | None) -> None:
     family = finding.family
-    how = (f" at {finding.baud} baud" if wire.has_baud else "") + (", polled" if finding.options else "")
+    how = (f" at {finding.baud} baud" if wire.has_baud else "") + (
+        ", polled" if finding.options.keys() - {"good_status"} else ""
+    )
     note(f"Found {family.title}{how} (protocol {', '.join(family.protocols)})")
-    if family is detect.TEXT:
-        note("\n".join(f"  {line.decode('ascii', 'replace')!r}" for line, _ in detect.text_lines(finding.sample)[-3:]))
+    if family in detect.TEXTS:
+        note(
+            "\n".join(
+                f"  {line[:100].decode('ascii', 'replace')!r}" for line, _ in detect.text_lines(finding.sample)[-3:]
+            )
+        )
     if protocol and protocol not in family.protocols:
         if protocol in detect.US100.protocols:  # which would make distances of any bytes at all
             raise InputError(f"{wire.port}: this is {family.title}, not {detect.US100.title}")
         note(f"Trying {protocol} all the same, as asked")
 
 
-def _show_live(wire: Wire, codec: Codec, seconds: float, may_poll: bool) -> float:
-    """Show readings for `seconds`, or until there are three. Returns the time between them."""
+def _show_live(wire: Wire, heard: list[_Heard], seconds: float, may_poll: bool) -> None:
+    """Show readings for `seconds`, or until each sensor has given three."""
     note("Live readings. Hold something at a known distance, and check that they agree:")
-    count, first_s, last_s, shown_s, start_s = 0, 0.0, 0.0, 0.0, time.monotonic()
-    in_place = sys.stderr.isatty()
+    shown_s, start_s, in_place = 0.0, time.monotonic(), sys.stderr.isatty()
+    first, alone = heard[0], len(heard) == 1
 
     def ask() -> bytes:
-        return (b"" if count else codec.greeting) + codec.request()
+        return (b"" if first.count else first.codec.greeting) + first.codec.request()
 
-    for data in wire.listen(seconds + detect.SLOW_LISTEN_S, ask if codec.poll and may_poll else None, codec.period_s):
+    asker = ask if first.codec.poll and may_poll else None
+    for data in wire.listen(seconds + detect.SLOW_LISTEN_S, asker, first.codec.period_s):
         now_s = time.monotonic()
-        if readings := codec.feed(data):
-            count, first_s, last_s = count + len(readings), first_s or now_s, now_s
-            if now_s - shown_s > (0.05 if in_place else 0.5):
-                shown_s, line = now_s, _reading_line(readings[-1])
-                typer.echo(f"\r{line:<56}" if in_place else line, nl=not in_place, err=True)
-        if now_s - start_s > seconds and (count >= 3 or (codec.hint and not count)):
+        for each in heard:
+            each.feed(data, now_s)
+        if first.last_s == now_s and now_s - shown_s > (0.05 if in_place else 0.5):
+            shown_s, line = now_s, "".join(each.shown(alone) for each in heard if each.count)
+            typer.echo(f"\r{line:<64}" if in_place else line, nl=not in_place, err=True)
+        if now_s - start_s > seconds and all(each.count >= 3 or (each.codec.hint and not each.count) for each in heard):
             break
-    if in_place and count:
+    if in_place and shown_s:
         note("")
-    if count < 2:
-        raise InputError(
-            f"{wire.port}: no steady readings with these settings" + (f": {codec.hint}" if codec.hint else "")
-        )
-    period_s = max(last_s - first_s, 1e-3) / (count - 1)
-    note(f"{count} readings, {1 / period_s:.3g} a second, {codec.errors} unreadable")
-    if codec.hint:
-        note(f"Note: {codec.hint}")
-    return period_s
-
-
-def _reading_line(reading: Reading) -> str:
-    if reading.status != "ok":
-        return "  " + reading.status.replace("_", " ")
-    return f"{reading.distance_m:8.3f} m  " + "#" * min(40, math.ceil(reading.distance_m * 10))
-
-
-def _settings_text(name: str, sensor: Sensor, codec: Codec, period_s: float) -> str:
-    stop_m = round(max(STOP_M, load_model(sensor.model or codec.model, Path()).min_m + DEAD_ZONE_MARGIN_M), 2)
-    setup = resolve(Settings(zones={sensor.zone: Zone(stop_m=stop_m)}, sensors={name: sensor}))
-    values = msgspec.to_builtins(sensor)
-    values = {key: value for key, value in values.items() if value not in (None, {}, (), [])}
-    lines = [f"{key} = {_toml(value)}" for key, value in values.items()]
-    if 2.5 * period_s > setup.timeout_s(name):
-        lines.append(f"timeout_s = {3 * period_s:.2f}  # three of this sensor's periods; a faster one stops sooner")
-    zone = f"[zones.{_key(sensor.zone)}]\nstop_m = {stop_m}  # set this to suit your robot\n"
-    return "\n".join([zone, f"[sensors.{_key(name)}]", *lines])
-
-
-def _key(name: str) -> str:
-    return name if name.isascii() and name.isidentifier() else _toml(name)
-
-
-def _toml(value: object) -> str:
-    if isinstance(value, dict):
-        return "{ " + ", ".join(f"{key} = {_toml(item)}" for key, item in value.items()) + " }"
-    return json.dumps(value, ensure_ascii=False)
+    for each in heard:
+        whose, hint = "" if alone else f"{each.name}: ", each.codec.hint
+        if each.count < 2:
+            raise InputError(
+                f"{wire.port}: {whose}no steady readings with these settings" + (f": {hint}" if hint else "")
+            )
+        note(f"{whose}{each.count} readings, {1 / each.period_s:.3g} a second, {each.codec.errors} unreadable")
+        if hint:
+            note(f"Note: {whose}{hint}")

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 
 import serial
 
-from fusion_drivers.device import Device, PortError, open_device
+from fusion_drivers.device import Device, PortError, open_device, set_dtr
 from fusion_node.support.errors import InputError
 
 MAX_BACKLOG_BYTES = 16_000_000
@@ -32,8 +32,14 @@ class Wire:
             dropped += len(data)
         return True
 
+    def wake(self, command: bytes, dtr: bool) -> None:
+        """Start a lidar that waits to be told."""
+        set_dtr(self._device, dtr)
+        with suppress(OSError):  # reading reports a lost port
+            os.write(self._device.fileno(), command)
+
     def listen(self, seconds: float, ask: Callable[[], bytes] | None = None, every_s: float = 0.1) -> Iterator[bytes]:
-        """What arrives, piece by piece. The result of `ask` is sent every `every_s`; nothing else is ever sent."""
+        """What arrives, piece by piece. The result of `ask` is sent every `every_s`."""
         ask_s = time.monotonic()
         end_s = ask_s + seconds
         while (now_s := time.monotonic()) < end_s:

@@ -8,6 +8,7 @@ import msgspec
 
 import fusion_drivers
 from fusion_drivers.pace import Pace
+from fusion_drivers.text import Text
 from fusion_node.settings.model import Model, load_model
 from fusion_node.settings.tables import Sensor, Settings
 from fusion_node.support.errors import InputError
@@ -29,6 +30,23 @@ class Setup(msgspec.Struct, frozen=True):
     def pace(self, sensor: str) -> Pace:
         """A new judge of which of the sensor's readings are late."""
         return Pace(self.timeout_s(sensor), self.models[sensor].period_s)
+
+    def needs_m(self, sensor: str) -> float:
+        """How far the sensor must see, if no target is to mean that its zone is clear."""
+        table = self.settings.sensors[sensor]
+        if table.kind in ("cliff", "bumper"):
+            return 0.0
+        return min(self.top_stop_m(table.zone) - table.offset_m, self.models[sensor].max_m)
+
+    def codec(self, sensor: str) -> "fusion_drivers.Codec":
+        """A fresh decoder for the sensor's bytes, which knows its zone and who shares its port."""
+        sensors = self.settings.sensors
+        codec = codec_of(sensors[sensor])
+        codec.needs_m = self.needs_m(sensor)
+        if isinstance(codec, Text):
+            sharing = [name for name, other in sensors.items() if other.port == sensors[sensor].port]
+            codec.introduce([sensor, sensors[sensor].column or sensor], others=sharing)
+        return codec
 
     def span_m(self, sensor: str) -> tuple[float, float]:
         """What the sensor can measure, in the zone's distances."""

@@ -72,12 +72,12 @@ def is_value(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell.strip()))
 
 
-def number_reader(sample: Iterable[str], separator: str, decimal: str | None = None) -> Callable[[str], float]:
+def number_reader(sample: list[list[str]], separator: str, decimal: str | None = None) -> Callable[[str], float]:
     """A `float` for a table whose cells are like `sample`. It raises InputError for a `1,234` that nothing settles."""
     if decimal:
         decimals = {decimal}
     else:
-        cells = {cell.strip() for cell in sample}
+        cells = {cell.strip() for row in sample for cell in row}
         decimals = {
             mark
             for mark in ".,"
@@ -96,10 +96,7 @@ def number_reader(sample: Iterable[str], separator: str, decimal: str | None = N
                 raise ValueError(cell)
             text = text.replace(grouping, "")
         elif not decimals and _GROUPED[","].fullmatch(text):
-            raise InputError(
-                f"the comma in {cell!r} may mark decimals or thousands; "
-                f"give {option('decimal', ',')} or {option('decimal', '.')}"
-            )
+            raise _ambiguous("comma", cell)
         elif decimals:
             for mark in {".", ","} - decimals:
                 if _GROUPED[mark].fullmatch(text):
@@ -118,4 +115,21 @@ def number_reader(sample: Iterable[str], separator: str, decimal: str | None = N
         except ValueError:
             return spelled(cell)
 
+    def with_doubt(cell: str) -> float:
+        if _GROUPED["."].fullmatch(cell.strip()):
+            raise _ambiguous("point", cell)
+        return with_point(cell)
+
+    # Semicolons come from places where a point parts thousands. Tabs may, if `980` stands beside `2.500`.
+    if not decimals and (separator == ";" or (separator == "\t" and any(map(_mixes, zip(*sample, strict=False))))):
+        return with_doubt
     return with_comma if decimals == {","} else with_point
+
+
+def _mixes(column: tuple[str, ...]) -> bool:
+    return any(map(_GROUPED["."].fullmatch, column)) and any(cell.isdecimal() and len(cell) > 1 for cell in column)
+
+
+def _ambiguous(mark: str, cell: str) -> InputError:
+    choices = f"{option('decimal', ',')} or {option('decimal', '.')}"
+    return InputError(f"the {mark} in {cell!r} may mark decimals or thousands; give {choices}")

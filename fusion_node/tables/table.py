@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TextIO
 
 from fusion_node.support.errors import InputError, unknown
-from fusion_node.tables.cells import key, number_reader, split_unit
+from fusion_node.tables.cells import is_value, key, number_reader, split_unit
 from fusion_node.tables.labelled import STAMP, find_labels, split_labelled
 from fusion_node.tables.layout import find_header, find_separator, split_spaces
 
@@ -39,7 +39,7 @@ class Table:
             names = [str(column + 1) for column in range(widths[len(widths) // 2])]
         self.header = [name.strip() for name in names]
         self.sample = [row + [""] * (len(names) - len(row)) for _, row in head[start:]]  # the first rows, again
-        self.number = number_reader(chain.from_iterable(self.sample), separator, decimal)
+        self.number = number_reader(self.sample, separator, decimal)
         self.rows = self._tidy(chain(head[start:], source))
 
     @property
@@ -59,6 +59,11 @@ class Table:
             if found:
                 return found[0]
         return None
+
+    def drop_first(self) -> list[str]:
+        """Take the first row out of `sample` and `rows`."""
+        del self.sample[0]
+        return next(self.rows)
 
     def _tidy(self, source: Iterable[tuple[int, list[str]]]) -> Iterator[list[str]]:
         width = len(self.header)
@@ -125,6 +130,11 @@ def _split(path: Path, lines: Iterator[str], separator: str) -> Numbered:
     while True:
         try:
             for row in reader:
+                if reader.line_num > line + 1 and _swallows_rows(row, separator):
+                    raise InputError(
+                        f"{path}, line {line + 1}: a quote opens here and closes on line {reader.line_num}, "
+                        "which makes one cell of the rows between; take it out, or close it on its own line"
+                    )
                 line = reader.line_num
                 yield line, row
             return
@@ -133,6 +143,17 @@ def _split(path: Path, lines: Iterator[str], separator: str) -> Numbered:
                 raise InputError(f"{path}, line {line + 1}: a quote is not closed ({error})") from None
             line += 1
             yield line, [f"<badly quoted: {error}>"]
+
+
+def _swallows_rows(row: list[str], separator: str) -> bool:
+    """Whether a cell of several lines holds one that looks like a row."""
+    for column, cell in enumerate(row):
+        inner = [line.split(separator) for line in cell.splitlines()[1:]]
+        if any(len(cells) >= len(row) - 1 and is_value(cells[0]) for cells in inner):
+            return True
+        if [len(cells) for cells in inner] == [len(row)] * (len(inner) - 1) + [column + 1] and len(inner) + column > 1:
+            return True
+    return False
 
 
 def _read_sheet(path: Path, expect: Collection[str], name: str | None, decimal: str | None) -> Table:

@@ -48,8 +48,8 @@ class Plug:
             while not self._stop.is_set():
                 if select.select([self.master], [], [], 0.02)[0]:
                     self.received += (data := os.read(self.master, 4096))
-                    if self._runs_at(baud):
-                        self.write(reply * data.count(request))
+                    if self._runs_at(baud) and request in data:
+                        self.write((reply() if callable(reply) else reply) * data.count(request))
 
         self._start(work)
 

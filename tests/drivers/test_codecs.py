@@ -13,7 +13,7 @@ import pytest
 from fusion_drivers import METRES_PER, make_codec, protocols
 from fusion_drivers.framing import with_sum
 from fusion_drivers.registry import BUILT_IN, SCANNERS
-from fusion_node.settings.model import load_model
+from fusion_node.settings import Sensor, Settings, Zone, load_model, resolve
 
 LINES = (Path(__file__).parent / "frames.csv").read_text().splitlines()
 VECTORS = list(csv.DictReader(line for line in LINES if not line.startswith("#")))
@@ -199,7 +199,7 @@ def test_two_ids_on_a_link_are_never_one_sensor(protocol):
     assert outcomes(near.feed(data)) == [0.4] * 30
     assert 3 not in outcomes(either.feed(data))
     assert either.feed(far.encode(3) * 100) == []
-    assert "1 and 2" in either.hint
+    assert "id 1" in either.hint and ("id 2" in either.hint or "and 2" in either.hint)
 
 
 def test_tofsense_offers_the_other_good_status():
@@ -262,3 +262,33 @@ def test_codecs_import_nothing_heavy():
     heavy = "{'serial', 'asyncio', 'numpy', 'importlib.metadata', 'fusion_node'}"
     code = f"import sys, fusion_drivers; fusion_drivers.make_codec('tfmini'); print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("differs", ["component", "system"])
+def test_two_mavlink_senders_with_one_id_are_kept_apart(differs):
+    near, far = (make_codec("mavlink", **{differs: number}) for number in (25, 26))
+    data, either = (near.encode(0.4) + far.encode(3)) * 30, make_codec("mavlink", id=0)
+    assert outcomes(far.feed(data)) == [3] * 30
+    assert 3 not in outcomes(either.feed(data)) and f"{differs} 25" in either.hint and f"{differs} 26" in either.hint
+
+
+def test_a_mavlink_sensor_that_cannot_see_the_stop_distance_is_refused():
+    sender = make_codec("mavlink")
+    sender.max_m = 0.3
+    sensors = {"range": Sensor(zone="front", protocol="mavlink")}
+    codec = resolve(Settings(zones={"front": Zone(stop_m=0.5)}, sensors=sensors)).codec("range")
+    assert outcomes(codec.feed(sender.encode(math.inf))) == ["invalid"]
+    assert "sees only to 0.3 m, short of the 0.5 m" in codec.hint
+
+
+@pytest.mark.parametrize(
+    ("status", "millimetres", "outcome"),
+    [(2, 4100, "no_target"), (4, 0, "no_target"), (255, -10, "no_target"), (2, 400, "invalid"), (5, 4100, "invalid")],
+)
+def test_tofsense_flags_open_space_by_status(status, millimetres, outcome):
+    frame = b"\x57\x00\xff" + bytes(5) + millimetres.to_bytes(3, "little", signed=True) + bytes([status, 1, 0, 0xFF])
+    assert outcomes(make_codec("tofsense").feed(with_sum(frame))) == [outcome]
+
+
+def test_the_a02yyuws_model_covers_its_smoothed_mode():
+    assert load_model("a02yyuw").lag_s >= 0.3

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 from fusion_drivers import make_codec
 from fusion_drivers.device import open_device
 from fusion_node.cli import app
-from fusion_node.probing import detect, interview, ports
+from fusion_node.probing import asking, detect, ports
 from fusion_node.settings import load_setup
 from fusion_node.support.errors import InputError
 
@@ -24,14 +24,14 @@ def probe(plug, tmp_path, monkeypatch):
     monkeypatch.setattr(detect, "POLL_S", 0.08)
 
     def run(*args, answers=None):
-        monkeypatch.setattr(interview, "can_ask", lambda: answers is not None)
+        monkeypatch.setattr(asking, "can_ask", lambda: answers is not None)
         command = ["probe", plug.port, "--seconds", "0", *args]
         result = CliRunner().invoke(app, command, input=answers, catch_exceptions=False)
         (path := tmp_path / "robot.toml").write_text(result.stdout)
         load_setup(path)
-        settings = tomllib.loads(result.stdout)["sensors"]["range"]
-        assert (settings.pop("port"), settings.pop("zone")) == (plug.port, "front")
-        return settings
+        sensors = tomllib.loads(result.stdout)["sensors"]
+        assert {settings.pop("port") for settings in sensors.values()} == {plug.port}
+        return sensors.get("range", sensors)
 
     return run
 
@@ -62,6 +62,7 @@ def test_finds_baud_and_protocol_of_a_streaming_sensor(plug, probe, protocol, ba
         ("jsn_sr04t", b"\x55", 9600, {"poll": 0x55}, ["--protocol", "jsn_sr04t"]),
         ("aj_sr04m_text", b"\x01", 9600, {"poll": 1}, []),
         ("lightware_ascii", b"d", 115200, None, []),
+        ("lightware_ascii", b"d", 19200, None, []),
     ],
 )
 @pytest.mark.slow
@@ -76,13 +77,65 @@ def test_finds_a_polled_sensor(plug, probe, protocol, request_, baud, options, a
     [
         (b"123", "mm\nvl53l0x\nnone\n", {"unit": "mm", "model": "vl53l0x"}),
         (b"Distance: 123 cm", None, {"unit": "cm", "label": "distance"}),
-        (b"front:12,rear:30", "rear\ncm\ngeneric\n0\n", {"unit": "cm", "label": "rear", "no_target": [0]}),
-        (b"4000,123", "2\ncm\ngeneric\nnone\n", {"unit": "cm", "options": {"field": 2}}),
+        (b"fl:12,rpm:30", "range\nskip\ncm\ngeneric\n0\n", {"unit": "cm", "label": "fl", "no_target": [0]}),
+        (b"\x1b[0;32mI (12) main: Distance: 123 cm, Status: 0\x1b[0m", None, {"unit": "cm", "label": "distance"}),
+        (b"4000,123", "skip\nrange\ncm\ngeneric\nnone\n", {"unit": "cm", "options": {"field": 2}}),
     ],
 )
 def test_text_lines(plug, probe, line, answers, expected):
     plug.stream(line + b"\r\n", baud=115200)
     assert (expected | {"protocol": "text", "baud": 115200}).items() <= probe(answers=answers).items()
+
+
+def test_writes_every_sensor_of_a_line(plug, probe):
+    plug.stream(b"[DBG] front=150 rear=80 cliff_rear=4.5 bumper=1 battery=11.8 dir=None ir=20 odd=7\r\n")
+    sensors = probe("--unit", "cm", "--kind", "ir=range", "--no-target", "nan")
+    assert {name: (each.get("kind"), each["zone"], each["label"]) for name, each in sensors.items()} == {
+        "front": (None, "front", "front"),
+        "rear": (None, "rear", "rear"),
+        "cliff_rear": ("cliff", "rear", "cliff_rear"),
+        "bumper": ("bumper", "front", "bumper"),
+        "ir": (None, "front", "ir"),
+    }
+    assert (sensors["cliff_rear"]["floor_m"], sensors["bumper"]["released"]) == (0.045, 1)
+
+
+def test_asks_about_each_number_of_a_row_and_once_about_each_kind(plug, probe):
+    plug.stream(b"150,80,45,0\r\n")
+    sensors = probe(answers="range\nrange\ncliff\nbumper\ncm\nhc_sr04\n0\nmm\nvl53l0x\nnone\n")
+    assert [
+        (name, each["options"]["field"], each.get("unit"), each.get("model")) for name, each in sensors.items()
+    ] == [
+        ("range1", 1, "cm", "hc_sr04"),
+        ("range2", 2, "cm", "hc_sr04"),
+        ("cliff3", 3, "mm", "vl53l0x"),
+        ("bumper4", 4, None, None),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("protocol", "baud", "answers"),
+    [
+        ("ld06", 230400, None),
+        ("ydlidar_x2", 115200, None),
+        ("rplidar_c1", 460800, None),
+        ("tofsense_m", 921600, "high\n0.1\n"),
+        ("text_grid", 115200, "mm\n0.1\n"),
+    ],
+)
+def test_finds_a_scanning_sensor(plug, probe, protocol, baud, answers):
+    plug.stream(make_codec(protocol).encode(1.5), every_s=0.03, baud=baud)
+    settings = probe(answers=answers)
+    assert (settings["protocol"], settings["kind"], settings["baud"]) == (protocol, "scan", baud)
+    assert settings.get("z_m") == (answers and 0.1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("protocol", ["rplidar_a1", "ydlidar_x4"])
+def test_starts_a_lidar_that_waits_to_be_told(plug, probe, protocol):
+    codec = make_codec(protocol)
+    plug.answer(codec.wake, lambda: plug.stream(codec.encode(1.5)) or b"\xa5\x5a\x05\0\0\x40\x81")
+    assert probe()["protocol"] == protocol
 
 
 @pytest.mark.slow
@@ -95,7 +148,11 @@ def test_a_slow_sketch_gets_a_timeout_that_it_can_meet(plug, probe):
     ("data", "args", "message"),
     [
         (b"123\r\n", [], "--unit"),
-        (b"front:12,rear:30\r\n", ["--unit", "cm"], "--label"),
+        (b"a:12,b:30\r\n", ["--unit", "cm"], "--kind a=range, or with --label"),
+        (b"a:12,b:30\r\n", ["--kind", "a=clif"], "did you mean 'cliff'"),
+        (b"front:12,cliff:inf\r\n", ["--unit", "cm"], "level floor"),
+        (b"900," * 16 + b"\r\n", [], "text_grid, text"),
+        (make_codec("tofsense_m").encode(1), [], "--z-m"),
         (b"R040\r", [], "maxbotix_inch, maxbotix_cm"),
         (make_codec("tf_luna").encode(1), ["--protocol", "tf_luna"], "--unit"),
         (make_codec("tf_luna").encode(1), ["--protocol", "us100"], "not a US-100"),

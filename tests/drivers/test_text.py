@@ -165,3 +165,82 @@ def test_partial_first_line_is_dropped_after_every_reset():
 def test_the_end_of_an_overlong_line_is_no_reading():
     codec = text()
     assert codec.feed(b"\n" + b"x" * 1100) + codec.feed(b"433\n57\n") == [(0.57,)]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "[DBG] front=150 rear=80 dir=None th=0-900",
+        "DEBUG mode=auto t=12:00:01 front=150 rgb=1,2,3 (ok)",
+        "state: turning left, front: 150 cm, wifi_status: 3",
+        "front=150 OK",
+        "I (1234) main: front: 150",
+        "\x1b[0;32mI (1234) front: 150 cm\x1b[0m",
+        "[front] distance: 150",
+        "[12:00:01][D][main:042]: front=150",
+        "\x1b[0;36m[D][sensor:094]: 'Front': Sending state 150.00000 cm with 2 decimals of accuracy\x1b[0m",
+        "[D][sensor:094]: 'Front': Sending state 150.00000  with 2 decimals of accuracy",
+        "[D][sensor:129]: 'Front' >> 150.0 cm",
+        "rear=80 status=4 front=150 status=0",
+        "status=0 front=150 status=4 rear=80",
+        "front=150 rear=80 front_status=0 rear_status=4",
+    ],
+)
+def test_other_fields_and_a_loggers_prefix_do_not_matter(line):
+    assert read(text(label="front"), line) == [1.5]
+
+
+@pytest.mark.parametrize(
+    "line", ["front: 1,5 m", "front: 1 500", "front: ready", "Init: front 400 ok!", "\0x=1 front=5"]
+)
+def test_what_only_looks_like_the_labels_value_is_not_read(line):
+    assert read(text(label="front"), *[line] * 5) == []
+
+
+def test_esphome_gives_each_measurement_once():
+    remark = "[D][ultrasonic.sensor:040]: 'Hall' - Got distance: 1.23 m"
+    state = "[D][sensor:094]: 'Hall': Sending state 1.23000 m with 2 decimals of accuracy"
+    codec = text(unit="m")
+    assert (read(codec, *[remark, state] * 10), codec.errors) == ([1.23] * 8, 0)
+
+
+@pytest.mark.parametrize("form", ["I (12) {}: distance: {}", "[{}] {}", "sensor: {} distance: {}"])
+def test_two_sensors_that_differ_only_in_their_tag_are_never_one(form):
+    lines = [form.format("left", 12), form.format("right", 300)] * 10
+    codec = text()
+    assert 3 not in read(codec, *lines) and "set `label`" in codec.hint
+    assert read(text(label="right"), *lines) == [3] * 10
+
+
+@pytest.mark.parametrize(
+    ("line", "settings", "outcome"),
+    [
+        ("range: 900\tstatus: range valid\tpeak signal: 9.1\tambient: 0.2", {}, 0.9),
+        ("range: 900\tstatus: signal fail\tpeak signal: 0.1", {}, "invalid"),
+        ("Distance: 1800, Status: 0", {}, 1.8),
+        ("Distance: 1800, Status: 4", {}, "invalid"),
+        ("Range Status: 2 Distance(mm): 1800", {}, "invalid"),
+        ('{"distance": 1800, "status": "error"}', {}, "invalid"),
+        ("Distance: 1800 mm (timeout)", {"label": "distance"}, "invalid"),
+        ("Distance: 1800, Status: 9", {"good_status": [5, 9]}, 1.8),
+        ("Distance: 1800, Status: 0", {"good_status": 5}, "invalid"),
+        ("Distance: 1800, Status: Signal Fail", {"no_target_status": [2, "signal fail"]}, "no_target"),
+        ("Distance: 8190, Status: 4", {"no_target": [8190]}, "no_target"),
+        ("Distance: 8190, Status: 5", {"no_target": [8190]}, "invalid"),
+    ],
+)
+def test_a_status_that_is_not_known_to_be_good_is_never_a_distance(line, settings, outcome):
+    assert read(text(unit="mm", **settings), line) == [outcome]
+
+
+def test_nan_and_none_can_be_declared_open_space_but_a_failure_stays_one():
+    lines = ["nan", "None", "nan cm", "error", "8190 TIMEOUT"]
+    assert read(text(no_target=[math.nan]), *lines) == ["no_target"] * 3 + ["invalid"] * 2
+    assert read(text(), *lines) == ["invalid"] * 4
+
+
+def test_a_bumper_and_a_cliff_sensor_share_a_line():
+    lines = [f"front: 52 cm, floor: 4 cm, bump: {state}, status: 0" for state in ("0", "1", "released", "TRUE", "nan")]
+    assert read(make_codec("text_switch", label="bump"), *lines) == [0, 1, 0, 1, "invalid"]
+    assert read(text(label="floor"), *lines) == [0.04] * 5
+    assert read(make_codec("text_switch", field=3), "52,4,0", "52,4,1") == [0, 1]

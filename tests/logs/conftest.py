@@ -9,6 +9,22 @@ from fusion_node.logs.read import LogOptions, Truth, read_log
 from fusion_node.settings import Settings, resolve
 
 SETTINGS = '[zones.front]\nstop_m = 0.5\n[sensors.sonar]\nzone = "front"\n'
+EVERY_KIND = """[robot]
+radius_m = 0.2
+[speed]
+max_m_s = 0.3
+brake_m_s2 = 2
+[sensors.bump]
+kind = "bumper"
+zone = "front"
+[sensors.edge]
+kind = "cliff"
+zone = "front"
+floor_m = 0.05
+[sensors.lidar]
+kind = "scan"
+yaw_deg = 0
+"""
 
 
 @pytest.fixture
@@ -36,7 +52,7 @@ def read(flags, tmp_path):
         return [
             (item.time_s, f"truth {item.zone}", item.distance_m)
             if isinstance(item, Truth)
-            else (item.time_s, item.name or item.kind, item.value)
+            else (item.time_s, item.name or item.kind, item.scan or item.value)
             for item in run.log
             if isinstance(item, Truth) or item.kind != "tick"
         ]

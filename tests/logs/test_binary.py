@@ -8,6 +8,7 @@ import pytest
 
 from fusion_drivers import make_codec
 from fusion_node.support.errors import InputError
+from tests.logs.conftest import EVERY_KIND
 
 INF, NAN = math.inf, math.nan
 MOVING = """[speed]
@@ -23,7 +24,7 @@ npv = 0.9
 
 @pytest.fixture(params=["ros1", "sqlite3", "mcap"])
 def bag(request, tmp_path):
-    """Write {topic: values} at 8 Hz. A number is a Range, and a list a LaserScan of beams at 0, 90, 180 and 270.
+    """Write {topic: values} at 8 Hz. A number is a Range, and a list a LaserScan of beams all round from 0.
 
     A pair is a number with its type: Float64, Twist, TwistStamped or Odometry.
     """
@@ -49,25 +50,27 @@ def bag(request, tmp_path):
         stamped = make("geometry_msgs/TwistStamped", header, twist)
         return {"Float64": make("std_msgs/Float64", value), "Twist": twist, "TwistStamped": stamped}[kind]
 
-    def message(value, max_m):
+    def message(value, min_m, max_m):
+        if isinstance(value, bool):
+            return make("std_msgs/Bool", value)
         if isinstance(value, tuple):
             return number(*value)
         if isinstance(value, list):
             beams = np.array(value, np.float32)
             return store.types["sensor_msgs/msg/LaserScan"](
-                header, 0, 4.71, math.pi / 2, 0, 0, 0.2, max_m, beams, beams
+                header, 0, 4.71, math.tau / len(beams), 2**-12, 0, min_m, max_m, beams, beams
             )
-        return store.types["sensor_msgs/msg/Range"](header, 0, 0.5, 0.2, max_m, value)
+        return store.types["sensor_msgs/msg/Range"](header, 0, 0.5, min_m, max_m, value)
 
-    def write(topics, max_m=3.0):
+    def write(topics, max_m=3.0, min_m=0.2):
         path = tmp_path / ("run.bag" if old else "run")
         plugin = None if old else rosbag2.StoragePlugin[request.param.upper()]
         with rosbag1.Writer(path) if old else rosbag2.Writer(path, version=9, storage_plugin=plugin) as writer:
             for topic, values in topics.items():
-                kind = message(values[0], max_m).__msgtype__
+                kind = message(values[0], min_m, max_m).__msgtype__
                 link = writer.add_connection(topic, kind, typestore=store)
                 for index, value in enumerate(values):
-                    data = (store.serialize_ros1 if old else store.serialize_cdr)(message(value, max_m), kind)
+                    data = (store.serialize_ros1 if old else store.serialize_cdr)(message(value, min_m, max_m), kind)
                     writer.write(link, 10**9 + index * 125_000_000, data)
         return path
 
@@ -75,12 +78,12 @@ def bag(request, tmp_path):
 
 
 def test_range_honours_the_messages_own_limits(read, bag):
-    path = bag({"/robot/sonar/range": [2.1, 0.15, 3.5, INF, -INF, NAN], "/robot/side": [1.0]})
+    path = bag({"/robot/sonar/range": [2.1, 0.15, 3.0, 4.0, INF, -INF, NAN], "/robot/side": [1.0]})
     rows = read(path)
-    assert repr([value for *_, value in rows]) == "[2.1, -inf, inf, inf, -inf, nan]"
+    assert repr([value for *_, value in rows]) == "[2.1, -inf, inf, inf, inf, -inf, nan]"
     assert [row[0] for row in rows[:2]] == [1, 1.125]
     if path.is_dir():
-        assert len(read(next(file for file in path.iterdir() if file.suffix != ".yaml"))) == 6
+        assert len(read(next(file for file in path.iterdir() if file.suffix != ".yaml"))) == 7
 
 
 def test_a_scan_gives_the_nearest_beam_of_its_sector(read, bag):
@@ -90,6 +93,29 @@ def test_a_scan_gives_the_nearest_beam_of_its_sector(read, bag):
         read(path)
     with pytest.raises(InputError, match="no beam in 10:20"):
         read(path, sectors=["10:20"])
+
+
+def test_a_hokuyos_error_code_is_no_obstacle(read, bag):
+    assert read(bag({"/scan": [[3, 3, 0.007, 3, 3]]}, max_m=5.6, min_m=0.02), sectors=["0:360"])[0][2] == 3
+
+
+@pytest.mark.parametrize("silent", [0, INF, NAN])
+def test_a_leg_in_the_dead_zone_is_held_until_the_wall_shows_again(read, bag, silent):
+    def turn(leg_m, stray_m=2.5):
+        return [leg_m] * 4 + [2.5] * 10 + [stray_m] + [2.5] * 345
+
+    legs_m = [2.5, silent, 0.6, 0.4, 0.25, silent, silent, silent, 2.5, silent]
+    path = bag({"/scan": [turn(leg_m, stray_m=silent) for leg_m in legs_m]})
+    assert [value for *_, value in read(path, sectors=["-15:15"])] == [2.5, 2.5, 0.6, 0.4, 0.25, *[-INF] * 3, 2.5, 2.5]
+
+
+def test_scans_cliffs_and_bumpers_have_topics(read, bag):
+    path = bag({"/scan": [[2, 0, 0.007, 0.1, 3, NAN, -INF, 1]], "/bump": [True], "/edge": [INF], "/sonar": [2.0]})
+    rows = {name: value for _, name, value in read(path, EVERY_KIND)}
+    scan = rows.pop("lidar")
+    assert rows == {"sonar": 2, "bump": 1, "edge": INF}
+    assert repr(scan.distances_m.tolist()) == "[2.0, inf, nan, -inf, inf, nan, -inf, 1.0]"
+    assert (scan.angles_rad[2], scan.duration_s) == pytest.approx((math.pi / 2, 7 / 4096))
 
 
 def test_several_topics_need_a_choice(read, bag):
@@ -131,6 +157,35 @@ def test_a_damaged_bag(read, tmp_path):
     (tmp_path / "cut.bag").write_bytes(b"#ROSBAG V2.0\n\x45\x00")
     with pytest.raises(InputError, match="ROS bag"):
         read(tmp_path / "cut.bag")
+
+
+def test_a_lidars_raw_bytes_are_scans_or_a_sector(read):
+    codec = make_codec("ld06")
+    turn = codec.encode_scan([0.4 if 0.5 < each.angle_rad < 0.6 else 2 for each in codec.directions()])
+    stream = turn * 3 + bytes(len(turn) * 5) + turn * 2
+    rows = read(stream, EVERY_KIND + 'protocol = "ld06"')
+    assert [(round(time_s / codec.period_s), name, len(scan.angles_rad)) for time_s, name, scan in rows] == [
+        (beat, "lidar", 456) for beat in (0, 1, 2, 8, 9)
+    ]
+    for sector, distance_m in [("-15:15", 2), ("20:40", 0.4)]:
+        assert {value for *_, value in read(stream, protocol="ld06", sectors=[sector])} == {distance_m}
+    with pytest.raises(InputError, match="--sector"):
+        read(stream, protocol="ld06")
+
+
+@pytest.mark.parametrize("spell", [" ".join, "".join, lambda pairs: ", ".join(f"0x{each}" for each in pairs).upper()])
+def test_a_capture_saved_as_hex_text_is_called_that(read, call, tmp_path, spell):
+    text = (spell(make_codec("tfmini").encode(2).hex(" ").split()) + "\n") * 200
+    for options in ({"protocol": "tfmini"}, {}):
+        with pytest.raises(InputError, match="hex text"):
+            read(text, **options)
+    result = call("decode", "tfmini", tmp_path / "log.csv")
+    assert result.returncode and "hex text" in result.stderr and "baud" not in result.stderr
+
+
+def test_damaged_frames_take_their_time(read):
+    frame = make_codec("tfmini").encode(2)
+    assert read(frame * 20 + bytes(900) + frame * 20, protocol="tfmini")[-1][0] == pytest.approx(1.39, abs=0.015)
 
 
 def test_raw_bytes(read):

@@ -105,7 +105,7 @@ def test_codes_follow_the_sensors_unit(read):
         ("time_s,sonar\n0,200\n0.1,30\n0.2,3\n", "too far to be metres; give --unit"),
         ("time_s,sonar (yd)\n0,1\n", "'yd' is not a unit of distance"),
         ("time_s,sonar\n0,900 us\n1,800 us\n", "'us' is not a unit of distance"),
-        ("time,sonar\n0,2\n50,2\n100,2\n", "give --time-unit ms"),
+        ("time,sonar\n0,2\n50,2\n100,2\n", "give --time-unit with one of s, ms"),
         ("sonar\n2\n2\n", "give --rate"),
         ("time_s,sonar_cm,sonar_mm\n0,1,10\n", "may mean 'sonar_cm' .* and 'sonar_mm'"),
         ("time_s,sonra\n0,1\n", "'sonar' among .*'sonra'.*--column"),

@@ -13,10 +13,25 @@ from fusion_node import tables
 from fusion_node.belief.learning.cells import MAX_VALUES, spell, values_in
 from fusion_node.belief.learning.table import Floats, Ints, Table
 from fusion_node.support.errors import InputError, option, unknown
+from fusion_node.tables.cells import is_value
 
 MAX_VARIABLES = 32
 MAX_CELLS = 32_000_000  # of different rows, times variables
 WEIGHT_NAMES = ("count", "counts", "frequency", "frequencies", "weight")
+MAYBE_WEIGHT_NAMES = (
+    "n",
+    "nr",
+    "num",
+    "number",
+    "freq",
+    "cases",
+    "total",
+    "qty",
+    "times",
+    "occurrences",
+    "wt",
+    "weights",
+)
 TIME_NAMES = ("time", "timestamp", "stamp", "date", "datetime")
 REMEMBERED_ROWS = 200_000
 
@@ -48,6 +63,8 @@ def load_table(
         if weighed in required:
             raise InputError(f"{path}: {weight} cannot be both the weight and a variable")
         unwanted = {weighed, *(_find(source, name) for name in ignore)}
+        if weighed is None:
+            _check_no_counts(source, required | unwanted)
         unwanted |= {place for place, name in enumerate(source.header) if tables.split_unit(name)[0] in TIME_NAMES}
         named = [place for place, name in enumerate(source.header) if name]
         places = [place for place in named if place in required or (others and place not in unwanted)]
@@ -117,6 +134,18 @@ def _usual_weight(source: tables.Table, required: set[int]) -> int | None:
     return found[0] if found else None
 
 
+def _check_no_counts(source: tables.Table, spoken_for: Collection[int | None]) -> None:
+    """Counts that are taken for a signal, or left out, make every figure wrong."""
+    for place, name in enumerate(source.header):
+        cells = {row[place].strip() for row in source.sample} - {""}
+        counts = all(map(is_value, cells)) and cells - {"0", "1"}
+        if counts and place not in spoken_for and tables.key(name) in MAYBE_WEIGHT_NAMES:
+            raise InputError(
+                f"{source.path}: column {name!r} may count its rows. If so, give {option('weight', name)}; "
+                f"if not, name it with {option('observed')} or {option('ignore')}"
+            )
+
+
 def _read(source: tables.Table, readers: dict[int, _Cells], weighed: int | None) -> tuple[Ints, Floats]:
     """The rows as codes, and their weights. A row that was seen lately costs one look-up."""
     width, columns = len(source.header), list(readers.values())
@@ -177,7 +206,10 @@ def _weight(source: tables.Table, text: str) -> float:
     try:
         number = source.number(text)
     except InputError:
-        raise InputError(f"the comma in the weight {text!r} may mark decimals or thousands; write it without") from None
+        mark = "comma" if "," in text else "point"
+        raise InputError(
+            f"the {mark} in the weight {text!r} may mark decimals or thousands; write it without"
+        ) from None
     except ValueError:
         number = math.nan
     if not 0 <= number < 1e200:

@@ -6,11 +6,13 @@ happened: each event, followed by the decisions that it brought. JSON has no inf
 
 import json
 import math
+import struct
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
 
+import fusion_drivers
 from fusion_node.core.events import Event, Kind, Observation
 from fusion_node.messages import Decision
 from fusion_node.settings.setup import Setup
@@ -45,6 +47,22 @@ class Reading(msgspec.Struct, gc=False):
     def event(self, name: str) -> Event:
         distance_m = _CODES.get(self.status, math.nan) if self.distance_m is None else self.distance_m
         return Event(self.time_s, "late" if self.late else "reading", name, distance_m)
+
+
+class Scan(msgspec.Struct, gc=False):
+    """The points are little-endian float32, in base64: exact, and far quicker to write than numbers."""
+
+    time_s: float
+    nearest_m: float | None  # for viewers
+    duration_s: float
+    late: bool
+    angles_rad: bytes
+    distances_m: bytes
+
+    def event(self, name: str) -> Event:
+        points = (struct.unpack(f"<{len(data) // 4}f", data) for data in (self.angles_rad, self.distances_m))
+        scan = fusion_drivers.Scan(next(points), next(points), self.duration_s)
+        return Event(self.time_s, "late_scan" if self.late else "scan", name, scan=scan)
 
 
 class Speed(msgspec.Struct, gc=False, omit_defaults=True):
@@ -88,11 +106,12 @@ class Gap(msgspec.Struct):
     lost_because: str
 
 
-Message = Reading | Speed | Score | Control | Gap | Decision
+Message = Reading | Scan | Speed | Score | Control | Gap | Decision
 
 # A topic is /GROUP, or /GROUP/NAME for a sensor, detector or zone.
 GROUPS: dict[str, type[Message]] = {
     "readings": Reading,
+    "scans": Scan,
     "speed": Speed,
     "commands": Speed,
     "scores": Score,
@@ -105,6 +124,9 @@ GROUPS: dict[str, type[Message]] = {
 def message_of(event: Event) -> tuple[str, Message]:
     """The event's group and message. The message's `event(name)` gives the event back."""
     time_s, kind, value = float(event.time_s), event.kind, event.value
+    if scan := event.scan:
+        angles, distances = (struct.pack(f"<{len(each)}f", *each) for each in (scan.angles_rad, scan.distances_m))
+        return "scans", Scan(time_s, scan.nearest_m, scan.duration_s, kind == "late_scan", angles, distances)
     if isinstance(value, dict):
         return "scores", Score(time_s, None, observed=value)
     value = float(value)

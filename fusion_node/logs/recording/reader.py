@@ -116,8 +116,12 @@ class Run:
         """The event, or a mere tick if `setup` has no place for it."""
         settings = setup.settings
         match event.kind:
-            case "reading" | "late" if event.name not in settings.sensors:
+            case "reading" | "late" | "scan" | "late_scan" if event.name not in settings.sensors:
                 lacking = f"sensor {event.name!r}"
+            case "reading" | "late" | "scan" | "late_scan" if bool(event.scan) != (
+                settings.sensors[event.name].kind == "scan"
+            ):
+                lacking = f"sensor {event.name!r} of the recorded kind"
             case "score" if event.name not in settings.detectors:
                 lacking = f"detector {event.name!r}"
             case "reset" | "heartbeat" if event.name not in settings.zones:

@@ -24,6 +24,7 @@ from fusion_node.settings.record import Record
 from fusion_node.support.errors import InputError
 
 MAX_WAITING = 40_000  # events: about 20 MB, or 20 s at 2,000 readings a second
+MAX_WAITING_SCANS = 4000  # a scan is many times the size of a reading
 MAX_CHUNK = 1000  # events
 MAX_FILE_S = 900.0  # a file's index stays in memory until it is closed
 FLUSH_S = 0.4
@@ -68,7 +69,7 @@ class Recorder:
         return f"not recording to {self.folder}: {cause}" if cause else None
 
     def write(self, event: Event, decisions: Sequence[Decision]) -> None:
-        if len(self._queue) < MAX_WAITING:
+        if len(self._queue) < (MAX_WAITING_SCANS if event.scan else MAX_WAITING):
             self._queue.append((self._count, time.time_ns(), event, decisions))
         self._count += 1
         self._loading = self._loading and event.kind != "ready"

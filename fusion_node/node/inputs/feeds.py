@@ -6,9 +6,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from fusion_drivers import METRES_PER
+from fusion_drivers import METRES_PER, Scan, ros
+from fusion_drivers.codec import sees_too_little
 from fusion_drivers.pace import YOUNG_S, Pace
-from fusion_drivers.text import TIMEOUT_CODE
+from fusion_drivers.scan import check_size
+from fusion_drivers.text import SWITCH_WORDS, TIMEOUT_CODE
 from fusion_gate.topics import Topics
 from fusion_node.core.detectors import Detectors
 from fusion_node.core.events import Event, Observation
@@ -17,6 +19,7 @@ from fusion_node.settings import Detector, Sensor, Setup, Speed
 from fusion_node.support.errors import InputError
 
 MAX_PAYLOAD_BYTES = 65_536
+MAX_SCAN_BYTES = 500_000
 READINGS_PER_TIMEOUT = 3  # assumed of a speed or a detector, until its rate has been measured
 GATE = "gate"  # as a sensor's topic: its readings come through `Gate.range`
 PLAIN_KEYS = ("value", "data")
@@ -24,6 +27,8 @@ PLAIN_KEYS = ("value", "data")
 
 class Feed:
     """One sensor's, detector's or the speed's use of a topic."""
+
+    max_bytes = MAX_PAYLOAD_BYTES
 
     def __init__(self, name: str, topic: str, pace: Pace, lag_s: float = 0.0) -> None:
         self.name, self.topic, self.pace, self._lag_s = name, topic, pace, lag_s
@@ -33,7 +38,7 @@ class Feed:
     def take(self, payload: bytes, now_s: float) -> Event | None:
         late, self.problem = self.pace.late(now_s), None
         try:
-            message = _parse(payload)
+            message = _parse(payload, self.max_bytes)
             if isinstance(message, dict) and "age_s" in message:  # a sender may know that it has waited
                 late = late or not _number(message, ("age_s",))[1] <= self._lag_s + YOUNG_S
             return self._event(message, now_s, late)
@@ -50,12 +55,15 @@ class Feed:
 
 
 class SensorFeed(Feed):
-    def __init__(self, name: str, topic: str, pace: Pace, sensor: Sensor, lag_s: float = 0.0) -> None:
+    def __init__(
+        self, name: str, topic: str, pace: Pace, sensor: Sensor, lag_s: float = 0.0, needs_m: float = 0.0
+    ) -> None:
         super().__init__(name, topic, pace, lag_s)
-        self._sensor = sensor
+        self._sensor, self._needs_m = sensor, needs_m
         self._codes = {TIMEOUT_CODE: math.nan} | dict.fromkeys(sensor.no_target, math.inf)
         chosen = "range" if sensor.topic == GATE else sensor.column or sensor.label
-        self._keys = (chosen,) if chosen else (name, "distance_m", "distance", "range", *PLAIN_KEYS)
+        usual = ("pressed", "range") if sensor.kind == "bumper" else ("distance_m", "distance", "range")
+        self._keys = (chosen,) if chosen else (name, *usual, *PLAIN_KEYS)
 
     def _event(self, message: Any, now_s: float, late: bool) -> Event:
         key, value = _number(message, self._keys)
@@ -63,10 +71,72 @@ class SensorFeed(Feed):
         unit = "m" if key == "distance_m" or limited else self._sensor.unit
         if unit is None:
             raise ValueError('set the sensor\'s unit, or send {"distance_m": ...}')
-        distance_m = self._codes.get(value, value * METRES_PER[unit])
-        if limited and value not in self._codes:
-            distance_m = _within_limits(distance_m, message)
+        distance_m = self._metres(value, unit)
+        if limited:
+            min_m, max_m = _limits(message, "min_range", "max_range")
+            if ros.is_fixed(min_m, max_m) and self._sensor.kind == "range":
+                raise ValueError(f'it only tells whether something is within {max_m:g} m: set kind = "bumper"')
+            self._check_reach(max_m)
+            distance_m = ros.range_m(distance_m, min_m, max_m)
         return Event(now_s, "late" if late else "reading", self.name, distance_m)
+
+    def _metres(self, value: float, unit: str) -> float:
+        # The settings hold this very nan, if they name it as a code.
+        return self._codes.get(math.nan if math.isnan(value) else value, value * METRES_PER[unit])
+
+    def _check_reach(self, max_m: float) -> None:
+        if problem := sees_too_little(max_m, self._needs_m):
+            raise ValueError(f"the sensor {problem}")
+
+
+class BumperFeed(SensorFeed):
+    def _event(self, message: Any, now_s: float, late: bool) -> Event:
+        key, state = _find(message, self._keys) if isinstance(message, dict) else (None, message)
+        word = str(state).lower()
+        value = SWITCH_WORDS[word] if word in SWITCH_WORDS else _number(state, ())[1]
+        if key == "range" and _limits(message, "min_range", "max_range")[1] < math.inf:
+            value = ros.switch(value, self._sensor.released, *_limits(message, "min_range", "max_range"))
+        return Event(now_s, "late" if late else "reading", self.name, value)
+
+
+class ScanFeed(SensorFeed):
+    """A ROS LaserScan, or lists of angles and distances."""
+
+    max_bytes = MAX_SCAN_BYTES
+
+    def _event(self, message: Any, now_s: float, late: bool) -> Event:
+        if self._sensor.column and self._sensor.topic != GATE and isinstance(message, dict):
+            _, message = _find(message, self._keys)
+        if not isinstance(message, dict) or message.keys().isdisjoint(("ranges", "distances_m", "distances")):
+            raise ValueError("expected a LaserScan, or JSON with the lists angles_deg and distances_m")
+        scan = self._laser_scan(message) if "ranges" in message else self._points(message)
+        return Event(
+            now_s,
+            "late_scan" if late else "scan",
+            self.name,
+            scan=scan.mirrored() if self._sensor.upside_down else scan,
+        )
+
+    def _laser_scan(self, message: dict[str, Any]) -> Scan:
+        ranges, (min_m, max_m) = _numbers(message, ("ranges",))[1], _limits(message, "range_min", "range_max")
+        self._check_reach(max_m)
+        if self._sensor.no_target:
+            ranges = [self._metres(value, "m") for value in ranges]
+        first_rad, step_rad = (_number(message, (key,))[1] for key in ("angle_min", "angle_increment"))
+        duration_s = _or(message, "time_increment", 0.0) * (len(ranges) - 1) or _or(message, "duration_s", 0.0)
+        return ros.laser_scan(first_rad, step_rad, ranges, min_m, max_m, duration_s)
+
+    def _points(self, message: dict[str, Any]) -> Scan:
+        in_what, angles = _numbers(message, ("angles_deg", "angles_rad"))
+        key, values = _numbers(message, ("distances_m", "distances"))
+        unit = "m" if key == "distances_m" else self._sensor.unit
+        if unit is None:
+            raise ValueError('set the sensor\'s unit, or send "distances_m"')
+        angles_rad = angles if in_what == "angles_rad" else [math.radians(angle) for angle in angles]
+        duration_s = _or(message, "duration_s", 0.0)
+        if not (all(abs(angle_rad) < 20 for angle_rad in angles_rad) and 0 <= duration_s <= ros.LONGEST_SCAN_S):
+            raise ValueError(f"{in_what} must lie within three turns, and duration_s from 0 to {ros.LONGEST_SCAN_S:g}")
+        return Scan(angles_rad, [self._metres(value, unit) for value in values], duration_s)
 
 
 class SpeedFeed(Feed):
@@ -121,7 +191,8 @@ def feeds_of(setup: Setup) -> list[Feed]:
     for name, sensor in settings.sensors.items():
         if sensor.topic:
             topic = topics.sensor(name) if sensor.topic == GATE else sensor.topic
-            feeds.append(SensorFeed(name, topic, setup.pace(name), sensor, setup.models[name].lag_s))
+            feed = {"scan": ScanFeed, "bumper": BumperFeed}.get(sensor.kind, SensorFeed)
+            feeds.append(feed(name, topic, setup.pace(name), sensor, setup.models[name].lag_s, setup.needs_m(name)))
     for name, detector in settings.detectors.items():
         if not detector.topic:
             raise InputError(f"detectors.{name}: a running node needs its topic")
@@ -134,18 +205,28 @@ def feeds_of(setup: Setup) -> list[Feed]:
     return feeds
 
 
-def _within_limits(distance_m: float, message: dict[str, Any]) -> float:
-    """As REP 117 says: outside its own limits a reading is no distance, and drivers send the maximum for no target."""
-    min_m = _number(message, ("min_range",))[1] if "min_range" in message else 0.0
-    max_m = _number(message, ("max_range",))[1]
-    if not 0 < max_m > min_m:  # a driver that leaves them unset
-        return distance_m
-    return -math.inf if distance_m < min_m else math.inf if distance_m >= max_m else distance_m
+def _limits(message: dict[str, Any], least: str, most: str) -> tuple[float, float]:
+    return _or(message, least, 0.0), _or(message, most, math.inf)
 
 
-def _parse(payload: bytes) -> Any:
-    if len(payload) > MAX_PAYLOAD_BYTES:
-        raise ValueError(f"longer than the limit of {MAX_PAYLOAD_BYTES} bytes")
+def _or(message: dict[str, Any], key: str, default: float) -> float:
+    return default if message.get(key) is None else _number(message, (key,))[1]
+
+
+def _numbers(message: dict[str, Any], keys: tuple[str, ...]) -> tuple[str, list[float]]:
+    key, values = _find(message, keys)
+    if not isinstance(values, list):
+        raise ValueError(f"{key} must be a list")
+    check_size(len(values))
+    try:
+        return key, [math.nan if value is None else float(value) for value in values]
+    except (TypeError, ValueError):
+        raise ValueError(f"{key} must hold numbers") from None
+
+
+def _parse(payload: bytes, max_bytes: int) -> Any:
+    if len(payload) > max_bytes:
+        raise ValueError(f"longer than the limit of {max_bytes} bytes")
     payload = payload.rstrip(b"\0")  # C strings are often sent with their terminator
     try:
         return float(payload)  # also inf, -inf and nan
@@ -153,6 +234,8 @@ def _parse(payload: bytes) -> Any:
         try:
             return json.loads(payload)
         except (ValueError, RecursionError):
+            if (word := payload.strip().lower().decode("latin-1")) in SWITCH_WORDS:
+                return word
             raise ValueError("expected a number or JSON") from None
 
 

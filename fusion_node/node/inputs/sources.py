@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 from fusion_drivers import Codec
 from fusion_drivers.port import OnReadings, SerialLink
-from fusion_drivers.text import Text
 from fusion_gate.topics import SensorStatus
 from fusion_node.core.events import Event
 from fusion_node.messages import Decision
 from fusion_node.node.inputs.feeds import Feed, SensorFeed, feeds_of
-from fusion_node.settings import Setup, codec_of
+from fusion_node.settings import Setup
 from fusion_node.support.errors import InputError
 
 if TYPE_CHECKING:  # it loads numpy, for which the first STOP must not wait
@@ -50,10 +49,7 @@ class Sources:
             bauds = {self._sensors[name].baud for name in names} - {None}
             if len(bauds) > 1:
                 raise InputError(f"sensors {' and '.join(names)} share port {port}, but not its baud")
-            codecs = {name: codec_of(self._sensors[name]) for name in names}
-            for name, codec in codecs.items():
-                if isinstance(codec, Text):
-                    codec.introduce([name, self._sensors[name].column or name], others=names)
+            codecs = {name: setup.codec(name) for name in names}
             paces = {name: setup.pace(name) for name in names}
             link = SerialLink(port, codecs, on_readings, next(iter(bauds), None), paces)
             self.ports.append(link.run)
@@ -71,8 +67,8 @@ class Sources:
         statuses = {
             name: SensorStatus(
                 rate_hz=round(each.rate_hz, 1),
-                readings=self._counts[name, "reading"] + self._counts[name, "late"],
-                late=self._counts[name, "late"],
+                readings=sum(self._counts[name, kind] for kind in ("reading", "late", "scan", "late_scan")),
+                late=self._counts[name, "late"] + self._counts[name, "late_scan"],
                 invalid=each.invalid,
                 fit={factory: round(share, 3) for factory, share in each.fit.items()},
                 fits=each.fits,

@@ -1,0 +1,5 @@
+// Stands in for the I2C bus.
+struct {
+  void begin() {}
+  void setClock(long) {}
+} Wire;
