@@ -8,7 +8,7 @@ import msgspec
 
 import fusion_drivers
 from fusion_drivers.pace import Pace
-from fusion_drivers.text import Text
+from fusion_drivers.text import Switch, Text
 from fusion_node.settings.model import Model, load_model
 from fusion_node.settings.tables import Sensor, Settings
 from fusion_node.support.errors import InputError
@@ -151,7 +151,8 @@ def _model_of(sensor: Sensor, folder: Path, model: Model | None) -> Model:
     # A text sensor without a port is only replayed, and a log's header may give its unit.
     wired = sensor.port and not sensor.port.startswith("sim://")
     codec = codec_of(sensor) if wired or sensor.protocol not in (None, "text") else None
-    if codec and isinstance(codec, fusion_drivers.Scanner) != (sensor.kind == "scan"):
+    sends = "scan" if isinstance(codec, fusion_drivers.Scanner) else "bumper" if isinstance(codec, Switch) else "range"
+    if codec and sends != sensor.kind.replace("cliff", "range"):
         raise InputError(f'protocol "{sensor.protocol or "text"}" does not fit kind = "{sensor.kind}"')
     usual = codec.model if codec else "generic_scan" if sensor.kind == "scan" else "generic"
     model = model or load_model(sensor.model or usual, folder)

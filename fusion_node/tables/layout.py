@@ -57,6 +57,8 @@ def find_header(rows: list[list[str]], expect: Collection[str]) -> tuple[list[st
 
     top = range(min(len(rows), MAX_TITLE_ROWS))
     start = next((index for index in top if is_data(rows[index])), None)
+    if start is None and width == 1 and is_value(rows[0][0]) and not named(0):  # numbers that give way to garbage
+        return None, 0
     if start is None:
         # All text: the header is the first of the full rows.
         usual = Counter(filled[len(rows) // 2 :]).most_common(1)[0][0]

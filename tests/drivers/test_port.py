@@ -54,6 +54,22 @@ def patient(monkeypatch):
     monkeypatch.setattr(port_module, "SILENCE_S", 0.8)
 
 
+async def test_a_lidar_is_started_and_again_only_when_it_has_stopped(plug, monkeypatch):
+    monkeypatch.setattr(port_module, "WAKE_S", 0.4)
+    codec = make_codec("rplidar_a1")
+    plug.answer(codec.wake, b"")
+    async with Reader(plug.port, lidar=codec).running() as reader:
+        await until(lambda: plug.received == codec.wake)
+        plug.stream(codec.encode(1.5))
+        await until(lambda: len(reader.seen) > 5)
+        asked = plug.received
+        await until(lambda: len(reader.seen) > 50)
+        assert plug.received == asked and reader.seen[-1][0] == 1.5
+        plug.hush()
+        plug.answer(codec.wake, b"")
+        await until(lambda: plug.received != asked)
+
+
 async def test_backlog_is_drained_to_its_end_and_all_late(plug):
     async with Reader(plug.port).running() as reader:
         await reader.settled()

@@ -27,7 +27,6 @@ MAYBE_WEIGHT_NAMES = (
     "cases",
     "total",
     "qty",
-    "times",
     "occurrences",
     "wt",
     "weights",

@@ -1,6 +1,5 @@
 """Readings, speeds and detector scores that come by MQTT topic, turned into events. No I/O; time is an argument."""
 
-import json
 import math
 from typing import Any
 
@@ -9,12 +8,12 @@ from msgspec.structs import replace
 from fusion_drivers import METRES_PER, Scan, ros
 from fusion_drivers.codec import sees_too_little
 from fusion_drivers.pace import YOUNG_S, Pace
-from fusion_drivers.scan import check_size
 from fusion_drivers.text import SWITCH_WORDS, TIMEOUT_CODE
 from fusion_gate.topics import Topics
 from fusion_node.core.detectors import Detectors
 from fusion_node.core.events import Event, Observation
 from fusion_node.detectors import observation
+from fusion_node.node.inputs.payloads import find, limits, number, number_or, numbers, parse
 from fusion_node.settings import Detector, Sensor, Setup, Speed
 from fusion_node.support.errors import InputError
 
@@ -38,9 +37,9 @@ class Feed:
     def take(self, payload: bytes, now_s: float) -> Event | None:
         late, self.problem = self.pace.late(now_s), None
         try:
-            message = _parse(payload, self.max_bytes)
+            message = parse(payload, self.max_bytes)
             if isinstance(message, dict) and "age_s" in message:  # a sender may know that it has waited
-                late = late or not _number(message, ("age_s",))[1] <= self._lag_s + YOUNG_S
+                late = late or not number(message, ("age_s",))[1] <= self._lag_s + YOUNG_S
             return self._event(message, now_s, late)
         except (ValueError, OverflowError) as error:
             self.errors += 1
@@ -66,14 +65,14 @@ class SensorFeed(Feed):
         self._keys = (chosen,) if chosen else (name, *usual, *PLAIN_KEYS)
 
     def _event(self, message: Any, now_s: float, late: bool) -> Event:
-        key, value = _number(message, self._keys)
+        key, value = number(message, self._keys)
         limited = key == "range" and "max_range" in message  # a ROS Range, which is in metres
         unit = "m" if key == "distance_m" or limited else self._sensor.unit
         if unit is None:
             raise ValueError('set the sensor\'s unit, or send {"distance_m": ...}')
         distance_m = self._metres(value, unit)
         if limited:
-            min_m, max_m = _limits(message, "min_range", "max_range")
+            min_m, max_m = limits(message, "min_range", "max_range")
             if ros.is_fixed(min_m, max_m) and self._sensor.kind == "range":
                 raise ValueError(f'it only tells whether something is within {max_m:g} m: set kind = "bumper"')
             self._check_reach(max_m)
@@ -91,11 +90,11 @@ class SensorFeed(Feed):
 
 class BumperFeed(SensorFeed):
     def _event(self, message: Any, now_s: float, late: bool) -> Event:
-        key, state = _find(message, self._keys) if isinstance(message, dict) else (None, message)
+        key, state = find(message, self._keys) if isinstance(message, dict) else (None, message)
         word = str(state).lower()
-        value = SWITCH_WORDS[word] if word in SWITCH_WORDS else _number(state, ())[1]
-        if key == "range" and _limits(message, "min_range", "max_range")[1] < math.inf:
-            value = ros.switch(value, self._sensor.released, *_limits(message, "min_range", "max_range"))
+        value = SWITCH_WORDS[word] if word in SWITCH_WORDS else number(state, ())[1]
+        if key == "range" and limits(message, "min_range", "max_range")[1] < math.inf:
+            value = ros.switch(value, self._sensor.released, *limits(message, "min_range", "max_range"))
         return Event(now_s, "late" if late else "reading", self.name, value)
 
 
@@ -106,7 +105,7 @@ class ScanFeed(SensorFeed):
 
     def _event(self, message: Any, now_s: float, late: bool) -> Event:
         if self._sensor.column and self._sensor.topic != GATE and isinstance(message, dict):
-            _, message = _find(message, self._keys)
+            _, message = find(message, self._keys)
         if not isinstance(message, dict) or message.keys().isdisjoint(("ranges", "distances_m", "distances")):
             raise ValueError("expected a LaserScan, or JSON with the lists angles_deg and distances_m")
         scan = self._laser_scan(message) if "ranges" in message else self._points(message)
@@ -118,22 +117,24 @@ class ScanFeed(SensorFeed):
         )
 
     def _laser_scan(self, message: dict[str, Any]) -> Scan:
-        ranges, (min_m, max_m) = _numbers(message, ("ranges",))[1], _limits(message, "range_min", "range_max")
+        ranges, (min_m, max_m) = numbers(message, ("ranges",))[1], limits(message, "range_min", "range_max")
         self._check_reach(max_m)
         if self._sensor.no_target:
             ranges = [self._metres(value, "m") for value in ranges]
-        first_rad, step_rad = (_number(message, (key,))[1] for key in ("angle_min", "angle_increment"))
-        duration_s = _or(message, "time_increment", 0.0) * (len(ranges) - 1) or _or(message, "duration_s", 0.0)
+        first_rad, step_rad = (number(message, (key,))[1] for key in ("angle_min", "angle_increment"))
+        duration_s = number_or(message, "time_increment", 0.0) * (len(ranges) - 1) or number_or(
+            message, "duration_s", 0.0
+        )
         return ros.laser_scan(first_rad, step_rad, ranges, min_m, max_m, duration_s)
 
     def _points(self, message: dict[str, Any]) -> Scan:
-        in_what, angles = _numbers(message, ("angles_deg", "angles_rad"))
-        key, values = _numbers(message, ("distances_m", "distances"))
+        in_what, angles = numbers(message, ("angles_deg", "angles_rad"))
+        key, values = numbers(message, ("distances_m", "distances"))
         unit = "m" if key == "distances_m" else self._sensor.unit
         if unit is None:
             raise ValueError('set the sensor\'s unit, or send "distances_m"')
         angles_rad = angles if in_what == "angles_rad" else [math.radians(angle) for angle in angles]
-        duration_s = _or(message, "duration_s", 0.0)
+        duration_s = number_or(message, "duration_s", 0.0)
         if not (all(abs(angle_rad) < 20 for angle_rad in angles_rad) and 0 <= duration_s <= ros.LONGEST_SCAN_S):
             raise ValueError(f"{in_what} must lie within three turns, and duration_s from 0 to {ros.LONGEST_SCAN_S:g}")
         return Scan(angles_rad, [self._metres(value, unit) for value in values], duration_s)
@@ -149,10 +150,10 @@ class SpeedFeed(Feed):
         self._turn_is_named = speed.turn_column != "turn"
 
     def _event(self, message: Any, now_s: float, late: bool) -> Event | None:
-        _, speed_m_s = _number(message, self._keys)
+        _, speed_m_s = number(message, self._keys)
         turn_rad_s = math.nan
         if isinstance(message, dict) and (self._turn_is_named or not message.keys().isdisjoint(self._turn_keys)):
-            _, turn_rad_s = _number(message, self._turn_keys)
+            _, turn_rad_s = number(message, self._turn_keys)
         if not math.isfinite(speed_m_s) or math.isinf(turn_rad_s):
             raise ValueError("a speed must be finite")
         return None if late else Event(now_s, "speed", "", speed_m_s, turn_rad_s)
@@ -170,7 +171,7 @@ class DetectorFeed(Feed):
     def _event(self, message: Any, now_s: float, late: bool) -> Event | None:
         value: float | Observation
         if not self._learned:
-            _, value = _number(message, self._keys)
+            _, value = number(message, self._keys)
             if not 0 <= value <= 1:
                 raise ValueError("a score must be from 0 to 1")
         elif isinstance(message, dict):
@@ -203,64 +204,3 @@ def feeds_of(setup: Setup) -> list[Feed]:
         feeds.append(SpeedFeed(topics.speed, replace(speed, column="speed", turn_column="turn")))
         feeds[-1].problem = "none has come from `Gate.speed` yet, and [speed] names no topic"
     return feeds
-
-
-def _limits(message: dict[str, Any], least: str, most: str) -> tuple[float, float]:
-    return _or(message, least, 0.0), _or(message, most, math.inf)
-
-
-def _or(message: dict[str, Any], key: str, default: float) -> float:
-    return default if message.get(key) is None else _number(message, (key,))[1]
-
-
-def _numbers(message: dict[str, Any], keys: tuple[str, ...]) -> tuple[str, list[float]]:
-    key, values = _find(message, keys)
-    if not isinstance(values, list):
-        raise ValueError(f"{key} must be a list")
-    check_size(len(values))
-    try:
-        return key, [math.nan if value is None else float(value) for value in values]
-    except (TypeError, ValueError):
-        raise ValueError(f"{key} must hold numbers") from None
-
-
-def _parse(payload: bytes, max_bytes: int) -> Any:
-    if len(payload) > max_bytes:
-        raise ValueError(f"longer than the limit of {max_bytes} bytes")
-    payload = payload.rstrip(b"\0")  # C strings are often sent with their terminator
-    try:
-        return float(payload)  # also inf, -inf and nan
-    except ValueError:
-        try:
-            return json.loads(payload)
-        except (ValueError, RecursionError):
-            if (word := payload.strip().lower().decode("latin-1")) in SWITCH_WORDS:
-                return word
-            raise ValueError("expected a number or JSON") from None
-
-
-def _number(message: Any, keys: tuple[str, ...]) -> tuple[str | None, float]:
-    """The message itself if it is a number, or else its value under the first of `keys` that it has."""
-    key = None
-    if isinstance(message, dict):
-        key, message = _find(message, keys)
-    if message is None:
-        return key, math.nan
-    if isinstance(message, int | float | str) and not isinstance(message, bool):
-        try:
-            return key, float(message)
-        except ValueError:
-            pass
-    raise ValueError("expected a number")
-
-
-def _find(message: dict[str, Any], keys: tuple[str, ...]) -> tuple[str, Any]:
-    for key in keys:
-        value: Any = message
-        try:
-            for step in [key] if key in message else key.split("."):
-                value = value[step]
-        except (KeyError, TypeError):
-            continue
-        return key, value
-    raise ValueError(f"the JSON has no key {' or '.join(map(repr, keys))}; name the right one with `column`")
