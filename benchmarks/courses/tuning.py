@@ -2,15 +2,18 @@
 
 import hashlib
 import json
+import math
 import os
+from itertools import product
 from pathlib import Path
-from statistics import fmean
+from random import Random
 
 from benchmarks.courses.maps import LIMIT_S
 from benchmarks.courses.trip import drive, setup_of
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "fusion-node" / "courses"
 CONTACT_S = 60.0  # the price of an at-fault contact. A trip that needs a human counts as LIMIT_S
+HOPELESS_S = 3 * CONTACT_S  # a setting that falls this far behind the best is given up
 
 
 def at_fault(trip):
@@ -22,36 +25,56 @@ def cost_s(trip):
 
 
 def tune(rival, tasks):
-    """Moves one setting at a time by up to two of its choices, or trades two settings, while the mean cost falls."""
-
-    def trips(settings, tasks):
-        return [drive(task, rival(setup_of(task.rig), **settings)) for task in tasks]
-
-    # The cache is named by how a few trips go, so a change to the world or the rival starts a new one.
-    sign = repr([rival.__name__, [str(task) for task in tasks], CONTACT_S, trips(rival.START, tasks[:8])])
-    path = CACHE / f"{hashlib.sha256(sign.encode()).hexdigest()[:16]}.json"
-    known = json.loads(path.read_text()) if path.exists() else {}
-
-    def mean_cost_s(settings):
-        if (key := json.dumps(settings)) not in known:
-            known[key] = fmean(map(cost_s, trips(settings, tasks)))
-            CACHE.mkdir(parents=True, exist_ok=True)
-            path.with_suffix(".new").write_text(json.dumps(known))
-            path.with_suffix(".new").replace(path)
-        return known[key]
-
-    def around(settings, name, reach):
-        choices = rival.CHOICES[name]
-        at = choices.index(settings[name])
-        return [settings | {name: value} for value in choices[max(at - reach, 0) : at + reach + 1]]
-
-    best, before = rival.START, None
-    while best != before:
-        before = best
-        for name in rival.CHOICES:
-            best = min([best, *around(best, name, 2)], key=mean_cost_s)
-        if best == before:
-            first, *others = rival.CHOICES  # the width, against which each of the others trades
-            pairs = [each for wide in around(best, first, 1) for name in others for each in around(wide, name, 1)]
-            best = min([best, *pairs], key=mean_cost_s)
+    """Descends on a quarter of the trips, and from there on all of them."""
+    trials, best = Trials(rival, tasks), rival.START
+    for count in (math.ceil(len(tasks) / 4), len(tasks)):
+        while better := next((each for each in _moves(best, rival.CHOICES) if trials.beats(each, best, count)), None):
+            best = better
     return best
+
+
+def _moves(settings, choices):
+    """One setting by one or two of its choices. Then the first, the width, traded against each other one."""
+
+    def moved(settings, name, steps):
+        at = choices[name].index(settings[name])
+        return [settings | {name: choices[name][at + step]} for step in steps if 0 <= at + step < len(choices[name])]
+
+    width, *others = choices
+    for steps, name in product([(1, -1), (2, -2)], choices):
+        yield from moved(settings, name, steps)
+    for wide, name in product(moved(settings, width, (1, -1)), others):
+        yield from moved(wide, name, (1, -1))
+
+
+class Trials:
+    """The cost of each trip under each setting, worked out when first needed, and kept on disk."""
+
+    def __init__(self, rival, tasks):
+        self.rival, self.tasks = rival, Random(0).sample(tasks, len(tasks))
+        # The file is named by how a few trips go, so a change to the world or the rival starts a new one.
+        trips = [self._drive(rival.START, task) for task in self.tasks[:8]]
+        sign = repr([rival.__name__, list(map(str, self.tasks)), CONTACT_S, trips])
+        self.path = CACHE / f"{hashlib.sha256(sign.encode()).hexdigest()[:16]}.json"
+        self.known = json.loads(self.path.read_text()) if self.path.exists() else {}
+
+    def beats(self, settings, best, count):
+        behind_s, before = 0.0, sum(map(len, self.known.values()))
+        for index in range(count):
+            behind_s += self._cost_s(settings, index) - self._cost_s(best, index)
+            if behind_s > HOPELESS_S:
+                break
+        if sum(map(len, self.known.values())) > before:
+            CACHE.mkdir(parents=True, exist_ok=True)
+            (draft := self.path.with_suffix(f".{os.getpid()}")).write_text(json.dumps(self.known))
+            draft.replace(self.path)
+        return behind_s < -1e-6
+
+    def _cost_s(self, settings, index):
+        costs_s = self.known.setdefault(json.dumps(settings), [])
+        if index == len(costs_s):
+            costs_s.append(cost_s(self._drive(settings, self.tasks[index])))
+        return costs_s[index]
+
+    def _drive(self, settings, task):
+        return drive(task, self.rival(setup_of(task.rig), **settings))
