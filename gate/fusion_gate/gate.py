@@ -126,10 +126,12 @@ class Gate:
         min_m: float = 0,
         max_m: float = math.inf,
         age_s: float = 0,
+        step_s: float = 0,
     ) -> None:
-        """As `range`, for a scan whose angles go anticlockwise from `first_rad`. `age_s` is that of its last ray."""
+        """As `range`, for a scan whose rays go anticlockwise from `first_rad`. `age_s` is that of its last ray."""
         ranges = [round(each * 1000) / 1000 if math.isfinite(each) else str(each) for each in map(float, ranges_m)]
-        numbers = _numbers(angle_min=first_rad, angle_increment=step_rad, range_min=min_m, range_max=max_m, age_s=age_s)
+        steps = {"angle_min": first_rad, "angle_increment": step_rad, "time_increment": step_s}
+        numbers = _numbers(**steps, range_min=min_m, range_max=max_m, age_s=age_s)
         self.send(self._topics.sensor(sensor), b'%b,"ranges":%b}' % (numbers[:-1], msgspec.json.encode(ranges)))
 
     def reset(self, zone: str | None = None) -> bool:

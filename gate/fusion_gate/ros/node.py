@@ -11,6 +11,7 @@ from typing import Any
 
 import rclpy
 from geometry_msgs.msg import Twist, TwistStamped
+from rclpy.clock import Clock, ClockType
 from rclpy.duration import Duration
 from rclpy.exceptions import InvalidTopicNameException
 from rclpy.executors import SingleThreadedExecutor
@@ -129,20 +130,24 @@ def run(gate: Gate, sensors: Mapping[str, str], timeout_s: float, stamps: bool, 
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: ending.set())
     with gate, _started(ros_args) as node, contextlib.closing(Driver(node, gate, timeout_s)) as driver:
-        senses, panel, executor = Senses(node, gate, sensors, stamps), Panel(node, gate), SingleThreadedExecutor()
+        senses, panel = Senses(node, gate, sensors, stamps), Panel(node, gate)
+        settled_s = monotonic() + SETTLE_S
+
+        def tick() -> None:
+            driver.tick(now_s := monotonic())
+            panel.show(now_s, driver.commands.state(now_s))
+
+        def follow() -> None:
+            problems = driver.follow(now_s := monotonic()) + senses.follow()
+            if now_s >= settled_s:
+                panel.warn(set(filter(None, problems)))
+
+        steady, executor = Clock(clock_type=ClockType.STEADY_TIME), SingleThreadedExecutor()
+        node.create_timer(TICK_S, tick, clock=steady)  # the node's own clock stands still with a paused simulation
+        node.create_timer(FOLLOW_S, follow, clock=steady)
         executor.add_node(node)
-        started_s = tick_s = follow_s = monotonic()
-        # Not a ROS timer, which would stand still with simulated time.
         while not ending.is_set():
-            executor.spin_once(timeout_sec=max(0.0, tick_s - monotonic()))
-            if (now_s := monotonic()) >= tick_s:
-                tick_s = max(tick_s + TICK_S, now_s)
-                driver.tick(now_s)
-                panel.show(now_s, driver.commands.state(now_s))
-            if now_s >= follow_s:
-                follow_s, problems = now_s + FOLLOW_S, driver.follow(now_s) + senses.follow()
-                if now_s - started_s >= SETTLE_S:
-                    panel.warn(set(filter(None, problems)))
+            executor.spin_once()
 
 
 @contextlib.contextmanager

@@ -61,6 +61,7 @@ class Senses:
             min_m=message.range_min,
             max_m=message.range_max,
             age_s=self._age_s(self._sensors[name], message, sweep_s if math.isfinite(sweep_s) else 0.0),
+            step_s=message.time_increment,
         )
 
     def _age_s(self, inlet: Inlet, message: Any, sweep_s: float = 0.0) -> float:

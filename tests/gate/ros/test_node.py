@@ -110,8 +110,8 @@ def test_readings_arrive_with_their_age_and_limits(robot):
 def test_a_scan_arrives_with_the_age_of_its_last_ray(robot):
     listener = robot.keep(Listener(robot.broker.port))
     robot.keep(RosGate(robot.folder, "--url", robot.broker.url, "--name", "r2", "--sensor", "lidar=scan"))
-    limits = {"angle_min": -1.5, "angle_increment": 0.5, "range_min": 0.125, "range_max": 12.0}
-    rays = {"ranges": [1.2344, math.inf, -math.inf, math.nan, 0.0], "time_increment": 25.0}
+    limits = {"angle_min": -1.5, "angle_increment": 0.5, "range_min": 0.125, "range_max": 12.0, "time_increment": 25.0}
+    rays = {"ranges": [1.2344, math.inf, -math.inf, math.nan, 0.0]}
     robot.keep(Peer(robot.folder)).repeat("scan", "LaserScan", limits | rays, age_s=200)
     scan = wait_for(lambda: listener.payloads("fusion/r2/sensor/lidar"), timeout_s=60)[0]
     assert scan == limits | {"ranges": [1.234, "inf", "-inf", "nan", 0], "age_s": pytest.approx(110, abs=10)}
