@@ -19,7 +19,7 @@ class Inlet:
 
     def follow(self) -> str | None:
         """Match the publishers. Returns the problem, if there is one."""
-        ends = self._node.get_publishers_info_by_topic(self.name)
+        ends = self._node.get_publishers_info_by_topic(self._topic)  # it applies remappings itself
         kind = _choose(ends, self._callbacks, self.kind)
         if kind and kind is not self.kind:
             if self._subscription:
@@ -40,13 +40,13 @@ class Outlet:
 
     def follow(self, otherwise: type | None) -> str | None:
         """Match the subscribers, or use the type `otherwise` until there is one. Returns any problem."""
-        ends = self._node.get_subscriptions_info_by_topic(self.name)
+        ends = self._node.get_subscriptions_info_by_topic(self._topic)
         kind = _choose(ends, self._kinds, self.kind) or otherwise
         if kind and kind is not self.kind:
             if self.publisher:
                 self._node.destroy_publisher(self.publisher)
             self.kind, self.publisher = kind, self._node.create_publisher(kind, self._topic, 1)
-        if self._node.count_publishers(self.name) > bool(self.publisher):
+        if len(self._node.get_publishers_info_by_topic(self._topic)) > bool(self.publisher):
             return f"another node publishes on {self.name}, and its commands are not limited"
         return _mismatch(ends, self.name, [kind] if kind else self._kinds)
 

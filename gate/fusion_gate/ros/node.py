@@ -1,4 +1,4 @@
-"""The ROS 2 node: commands in, limited commands out. It uses only what rclpy has had since Humble."""
+"""The ROS 2 node: commands in, limited commands out."""
 
 import contextlib
 import math

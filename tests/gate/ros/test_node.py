@@ -67,6 +67,13 @@ def test_each_side_keeps_its_own_type_and_topic(robot, planner, base):
     peer.hears("header", lambda header: header[0] == "base" * stamped and 0 <= header[1] < 0.1)
 
 
+def test_it_fits_behind_a_planner_that_must_keep_cmd_vel(robot):
+    peer = robot.in_the_open("--ros-args", "-r", f"{IN}:={OUT}", "-r", f"{OUT}:=safe")
+    base = robot.keep(Peer(robot.folder, "safe=Twist"))
+    peer.repeat(OUT, "Twist", twist(0.5))
+    base.hears("safe", [0.5, 0, 0], timeout_s=120)
+
+
 def test_it_ends_with_a_zero_starts_with_one_and_then_falls_silent(robot):
     peer = robot.in_the_open()
     for number in (signal.SIGINT, signal.SIGTERM):
