@@ -89,7 +89,6 @@ struct fusion_gate {
     int64_t now_us;
     uint32_t id, now_ms;
     fusion_twin twins[FUSION_MOST_BOOTS]; /* in the order first heard */
-    uint32_t last_twin;
     uint8_t twin_count;
 
     struct { /* what this connection has heard */
@@ -166,9 +165,7 @@ static inline fusion_twin *fusion_hear_twin(fusion_gate *gate, uint32_t boot) {
         else memmove(gate->twins, gate->twins + 1, sizeof gate->twins - sizeof *twin), twin--;
         twin->boot = boot;
         twin->followed = twin->stranger = false;
-    } else if (twin->stranger) {
-        return twin;
-    } else if (boot != gate->last_twin) {
+    } else if (!twin->stranger) { /* so all that were first heard since have run beside it */
         fusion_twin *own = NULL;
         uint8_t rivals = 0;
         for (fusion_twin *each = twin; each < end; each++) {
@@ -178,7 +175,6 @@ static inline fusion_twin *fusion_hear_twin(fusion_gate *gate, uint32_t boot) {
         }
         for (fusion_twin *each = twin; rivals > 1 && each < end; each++) each->stranger = each != own;
     }
-    gate->last_twin = boot;
     return twin;
 }
 
@@ -337,7 +333,6 @@ static inline float fusion_share_on_arcs(const uint8_t *arcs, float speed_m_s, f
 
 /* As in fusion_gate/line.py: every zone that it heads for must say GO, and with none it may creep. */
 static inline float fusion_share_by_zones(const fusion_gate *gate, float speed_m_s, float turn_rad_s) {
-    const int every_way = FUSION_AHEAD | FUSION_ASTERN | FUSION_LEFT | FUSION_RIGHT;
     int way = speed_m_s > 0 ? FUSION_AHEAD : speed_m_s < 0 ? FUSION_ASTERN : 0;
     float leftwards = speed_m_s < 0 ? -turn_rad_s : turn_rad_s;
     int side = leftwards > 0 ? FUSION_LEFT : leftwards < 0 ? FUSION_RIGHT : 0;
@@ -345,7 +340,7 @@ static inline float fusion_share_by_zones(const fusion_gate *gate, float speed_m
     uint16_t safe_mm_s = FUSION_ANY_SPEED;
     for (uint8_t i = 0; i < gate->link.zone_count; i++) {
         const fusion_zone *zone = &gate->link.zones[i];
-        bool go = gate->now_us < zone->until_us, ahead = zone->faces & way || zone->faces == every_way;
+        bool go = gate->now_us < zone->until_us, ahead = zone->faces & way;
         live = live || go;
         if (!ahead && !(zone->faces & side)) continue;
         if (!go) return 0;

@@ -180,7 +180,15 @@ def many_restarts(talk):
     for boot in range(MOST_BOOTS + 2):
         talk.offline()
         assert talk.run(0.6, str(boot))
-    talk.offline()
+    talk.run(0.2, str(MOST_BOOTS))
+    assert not talk.run(2, str(MOST_BOOTS + 1))
+    talk.boot = "last"
+
+
+def outlives_two_twins(talk):
+    for boot in "bcdc":
+        talk.run(0.2, boot)
+    talk.boot = "b"
 
 
 def unanswered(talk):
@@ -191,6 +199,31 @@ def unanswered(talk):
 def slept(talk):
     talk.ahead_s += 600
     talk.make()()
+
+
+def slept_before_a_ping(talk):
+    talk.ahead_s += 600
+    talk.pong(talk.now_ms)()
+    talk.make()()
+    assert talk.go
+    talk.wait(0.3)
+
+
+def answers_after_its_will(talk):
+    talk.offline()
+    talk.wait(0.01)
+    talk.pong(talk.now_ms)()
+    talk.make()()
+    assert talk.go or len(talk.zones) > 1
+    talk.wait(0.3)
+
+
+def very_slow_answer(talk):
+    talk.reconnect()
+    talk.status()
+    delayed(talk, talk.pong(talk.now_ms), 100)
+    talk.make()()
+    talk.wait(0.25)
 
 
 # Each closes an open gate, which then reopens unaided.
@@ -207,8 +240,9 @@ FAULTS = {
     "late": lambda talk: delayed(talk, talk.make(), 0.31),
     "long go": lambda talk: (talk.make(valid_s=100.0)(), talk.wait(3)),
     "lost connection": Talk.reconnect,
-    **{each.__name__: each for each in (overtaken, twin, restart, many_restarts, unanswered, slept)},
 }
+FAULTS |= {each.__name__: each for each in (overtaken, twin, outlives_two_twins, restart, many_restarts, unanswered)}
+FAULTS |= {each.__name__: each for each in (slept, slept_before_a_ping, answers_after_its_will, very_slow_answer)}
 
 
 def with_fault(name, **options):

@@ -96,6 +96,14 @@ def test_a_message_of_any_wrong_length_or_version_closes(play):
     assert sum(line.startswith(f"={'0' * 24},0,0,0,0,malformed") for line in lines) == len(wrong)
 
 
+def test_a_time_that_was_read_just_before_the_last_is_no_wrap(play):
+    talk = table.Talk()
+    talk.run(0.6)
+    talk.now_ms -= 5
+    talk.ask()
+    assert play(talk.script).endswith(",clear|\n")
+
+
 def test_too_many_zones_close_it_with_the_cure(play):
     talk = table.Talk()
     talk.zones = ["front", *"abcd"]

@@ -68,9 +68,9 @@ def test_each_side_keeps_its_own_type_and_topic(robot, planner, base):
 
 
 def test_it_fits_behind_a_planner_that_must_keep_cmd_vel(robot):
-    peer = robot.in_the_open("--ros-args", "-r", f"{IN}:={OUT}", "-r", f"{OUT}:=safe")
+    peer = robot.in_the_open("--ros-args", "-r", f"{IN}:={OUT}", "-r", f"{OUT}:=safe", base="TwistStamped")
     base = robot.keep(Peer(robot.folder, "safe=Twist"))
-    peer.repeat(OUT, "Twist", twist(0.5))
+    peer.repeat(OUT, "TwistStamped", twist(0.5, inside="twist."))
     base.hears("safe", [0.5, 0, 0], timeout_s=120)
 
 
