@@ -1,4 +1,4 @@
-"""One case: the node with its defaults, and every baseline tuned with hindsight on the very readings it is scored on."""
+"""One case: the node with its defaults, and every baseline tuned with hindsight on the readings it is scored on."""
 
 import pickle
 from typing import NamedTuple
