@@ -182,7 +182,7 @@ class Replay:
         summary = Summary(pipeline.setup, self.job.listed, when)
         for step, decisions in run.play(pipeline):
             began = began or f", from {run.when(step):%Y-%m-%d %H:%M:%S}"
-            differences.add(run, step, decisions)
+            differences.add(run, step, decisions, pipeline.cut)
             if self.report is not None:
                 # Under the robot's own settings, show what it really decided, whatever this release makes of it.
                 self.report.play_step(run, step, step.decisions if unchanged else decisions, pipeline)

@@ -13,7 +13,7 @@ from msgspec.json import encode
 from fusion_gate import compact
 from fusion_gate.client import Client, keep_connected
 from fusion_gate.permit import PONG_LASTS_S
-from fusion_gate.topics import QUIET_S, Ping, Pong, Status, Topics, parse
+from fusion_gate.topics import QUIET_S, Command, Ping, Pong, Status, Topics, parse
 from fusion_node.core.events import Event
 from fusion_node.messages import Reason
 from fusion_node.node.inputs.feeds import Feed
@@ -101,7 +101,7 @@ class Connection:
         for pace in self._paces:
             pace.open(self._fresh_s)
         self._desk = ResetDesk(topics, self._zones, self._refusal, self._reset)
-        own = topics.status, topics.ping, topics.compact_ping, topics.echo
+        own = topics.status, topics.ping, topics.compact_ping, topics.echo, topics.command
         await client.listen([*own, *self._desk.zones, *self._feeds], self._hear)
         resets = asyncio.create_task(self._desk.serve(client))
         self._client = self._publisher.outlet = client
@@ -142,6 +142,9 @@ class Connection:
                 self._send(topics.pong(ping.id), Pong(ping.id, ping.sent_s, self._boot, now_s))
             elif topic == topics.compact_ping and (pong := compact.pong(payload, self._boot, now_s)):
                 self._answer_compactly(pong, now_s)
+            elif topic == topics.command and (wanted := parse(payload, Command)):
+                # Late or not: it only tells how the robot may be moving, and the gate has already limited it.
+                self._on_event(Event(now_s, "dock" if wanted.dock else "command", "", wanted.speed, wanted.turn))
             elif topic == topics.echo and (echo := parse(payload, Ping)):
                 self._hear_echo(echo, now_s)
             elif topic == topics.status and (status := parse(payload, Status)) and status.state == "offline":

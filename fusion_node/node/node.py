@@ -27,6 +27,7 @@ from fusion_node.messages import Decision
 from fusion_node.node import systemd
 from fusion_node.node.connection import Connection
 from fusion_node.node.inputs.sources import Job, Simulator, Sources
+from fusion_node.node.outputs.cuts import Cuts
 from fusion_node.node.outputs.journal import Journal, log
 from fusion_node.node.outputs.publisher import Publisher
 from fusion_node.settings import Setup
@@ -58,7 +59,9 @@ class Node:
         self._journal = Journal(self._explain)
         self._hash = settings_hash(setup)
         self.pipeline = Pipeline(setup, self.boot, loading=True)
-        self._loop = Loop(self.pipeline, [self._publisher.offer, self._sources.count, self._journal.hear])
+        self._cuts = Cuts(self.pipeline)
+        outputs = self._publisher.offer, self._sources.count, self._journal.hear, self._cuts.hear
+        self._loop = Loop(self.pipeline, outputs)
         self._recorder: Recorder | None = None
         self._timer: asyncio.TimerHandle | None = None
         self._timer_s = math.inf
@@ -177,15 +180,16 @@ class Node:
 
     async def _keep_time(self) -> None:
         """All that is done at intervals, in one wake-up."""
-        reported_s, ports = monotonic(), self._sources.port_problems
+        reported_s, reported = monotonic(), (self._sources.port_problems, self._cuts.culprit(monotonic()))
         while True:
             now_s = monotonic()
             quiet = self._publisher.quiet_since(now_s - HEARTBEAT_S)
             self._on_events(*[Event(now_s, "heartbeat", zone) for zone in quiet])
             self._set_timer(self.pipeline.due_s)  # put off, so that it need not ring while all is well
             self._connection.beat(now_s)
-            if now_s - reported_s >= STATUS_S or ports != self._sources.port_problems:  # a loose plug is soon back
-                reported_s, ports = now_s, self._sources.port_problems
+            news = self._sources.port_problems, self._cuts.culprit(now_s)  # these may not last until the next report
+            if now_s - reported_s >= STATUS_S or news != reported:
+                reported_s, reported = now_s, news
                 self._report(now_s)
                 systemd.notify("WATCHDOG=1")
             await asyncio.sleep(self._connection.beat_s)
@@ -207,6 +211,7 @@ class Node:
                     zones=zones,
                     sensors=sensors,
                     problems=problems,
+                    cut=self._cuts.words(now_s),
                     headings_deg=self._setup.headings_deg,
                     creep_m_s=speed.creep_m_s if (speed := self._setup.settings.speed) else CREEP_M_S,
                 )

@@ -20,13 +20,12 @@ from fusion_gate.errors import InputError
 from fusion_gate.login import login
 from fusion_gate.permit import Permit, refusal
 from fusion_gate.settings import read_settings
-from fusion_gate.topics import Command, Topics
+from fusion_gate.topics import ABSURD, Command, Topics
 from fusion_gate.twins import Twins
 
 PING_S = 0.5
 COMMAND_S = 0.05
 IDLE_TURNS = 20
-ABSURD = 1e9  # a command this large, or one that is not finite, is taken for zero
 NOT_STARTED = refusal("the gate is not running: use `with Gate(...) as gate`")
 FORKED = refusal("the gate was started before this process forked: enter it again here, with `with gate`")
 

@@ -11,6 +11,7 @@ from fusion_gate.messages import Reason
 
 T = TypeVar("T")
 
+ABSURD = 1e9  # a command this large, or one that is not finite, is taken for zero
 QUIET_S = 1.5  # a live node is heard several times within this
 EVERY_NODE = ["fusion/+/status", "fusion/+/+/decision"]
 
@@ -75,8 +76,8 @@ class Pong(msgspec.Struct, frozen=True):
 class Command(msgspec.Struct, frozen=True):
     """The motion that is asked of a gate, before it is limited."""
 
-    speed: float
-    turn: float = 0.0
+    speed: Annotated[float, msgspec.Meta(gt=-ABSURD, lt=ABSURD)]
+    turn: Annotated[float, msgspec.Meta(gt=-ABSURD, lt=ABSURD)] = 0.0
     dock: bool = False
 
 

@@ -7,6 +7,7 @@ import pytest
 
 from fusion_gate import Gate
 from fusion_gate.arcs import KNOTS, STEPS
+from fusion_node.logs.recording import read_recording
 from tests.brokers import wait_for
 from tests.node.test_permit import FAULTS, Line
 
@@ -130,10 +131,28 @@ def test_the_motor_side_feeds_a_node_and_is_limited_by_it(bench):
 
         wait_for(cycle, lambda: f"{command} at {nose_m} m, but: {gate.reason}")
 
-    drive(2.0, (0.3, 0), until=lambda allowed: "front: blind" in gate.cut and allowed == (0, 0))
+    drive(2.0, (0.3, 0), until=lambda allowed: "blind: nose has no echo" in gate.cut and allowed == (0, 0))
     assert gate.reset()
     drive(2.0, (0.1, 0.5), until=lambda allowed: allowed == (0.1, 0.5) and not gate.cut)
     drive(0.3, (0.3, 0), until=lambda _: "blocked" in gate.reason and listener.decisions()[-1]["stop_m"] == 0.5)
-    assert gate.limit(0.3, 0) == (0, 0) and "front" in gate.cut
+    drive(0.3, (0.3, 0), until=lambda allowed: allowed == (0, 0) and "nose sees something" in gate.cut)
     drive(0.3, (-0.3, 0), until=lambda allowed: allowed == (-0.3, 0))
     wait_for(lambda: listener.payloads("fusion/robot/command")[-1] == {"speed": -0.3, "turn": 0, "dock": False})
+
+
+def test_the_node_explains_and_records_a_cut_and_replay_repeats_it(bench, cli):
+    robot = "[robot]\nradius_m = 0.2\n[speed]\nmax_m_s = 1\nbrake_m_s2 = 2\n"
+    sonar = f'[sensors.sonar]\nport = "{bench.sonar.path}"\nunit = "cm"\nx_m = 0.2'
+    (config := bench.folder / "robot.toml").write_text(f'[mqtt]\nurl = "{bench.broker.url}"\n{robot}{sonar}')
+    node = bench.node(config, "--record", "runs")
+    with Gate.from_file(config) as gate:
+        wait_for(lambda: gate.limit(0.3, 0) == (0.3, 0), lambda: gate.reason)
+        bench.sonar.say(b"10\r\n")
+        wait_for(lambda: gate.limit(0.3, 0) == (0, 0) and bench.listener.status().get("cut") == gate.cut)
+        assert "sonar" in gate.cut and gate.limit(-0.1, 0) == (-0.1, 0)
+    node.end()
+    cuts = [step.cut for step in read_recording(bench.folder / "runs")[0].steps() if step.event.kind == "command"]
+    assert cuts and all(cuts) and any(cut.sensor == "sonar" and cut.speed_m_s == 0 for cut in cuts)
+    assert "exactly as recorded" in cli("replay", "runs").stdout
+    config.write_text(config.read_text().replace("max_m_s = 1", "max_m_s = 0.1"))
+    assert "commands are now limited to another speed" in cli("replay", "runs", "--config", config).stdout

@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 
 import msgspec
 
+from fusion_gate.messages import Cut
 from fusion_node.logs.recording.reader import Run, Step
 from fusion_node.messages import Decision
 from fusion_node.support.errors import option
@@ -36,17 +37,24 @@ class Differences:
     def __init__(self) -> None:
         self.stretches: list[Stretch] = []
         self.exact = True  # whether every field of every decision is the same
-        self._count = 0
+        self._count = self._other_cuts = 0
         self._run: Run | None = None
         self._recorded: dict[str, str] = {}  # by zone, the standing reason
         self._replayed: dict[str, str] = {}
         self._open: dict[str, Stretch] = {}
 
-    def add(self, run: Run, step: Step, replayed: list[Decision]) -> None:
+    def add(self, run: Run, step: Step, replayed: list[Decision], cut: Cut | None = None) -> None:
+        """`cut` is what the replaying pipeline made of its latest command."""
         if run is not self._run:
             self._run, self._recorded, self._replayed, self._open = run, {}, {}, {}
         self._count += len(step.decisions)
         self.exact = self.exact and replayed == step.decisions
+        if step.cut and cut != step.cut:
+            self.exact = False
+            self._other_cuts += cut is None or (cut.speed_m_s, cut.turn_rad_s) != (
+                step.cut.speed_m_s,
+                step.cut.turn_rad_s,
+            )
         time_s = step.event.time_s
         for decision in replayed:
             self._replayed[decision.zone] = decision.reason
@@ -63,8 +71,12 @@ class Differences:
         """A summary, then a line per stretch. Of very many, the longest are listed."""
         if self.exact:
             return [f"All {self._count:,} decisions are exactly as recorded."]
+        cuts = [f"{self._other_cuts:,} commands are now limited to another speed."] if self._other_cuts else []
         if not self.stretches:
-            return ["Every stop and go is as recorded; only details such as probabilities differ."]
+            return [
+                f"Every stop and go is as recorded{'' if cuts else '; only details such as probabilities differ'}.",
+                *cuts,
+            ]
         kinds = {
             "STOP where it went": [each for each in self.stretches if each.recorded == ["clear"]],
             "GO where it stopped": [each for each in self.stretches if each.replayed == ["clear"]],
@@ -76,7 +88,7 @@ class Differences:
         lines += [each.line() for each in self.stretches if id(each) in shown]
         if hidden := len(self.stretches) - len(shown):
             lines.append(f"... and {hidden:,} shorter stretches; {option('json')} lists them all")
-        return lines
+        return lines + cuts
 
     def _compare(self, run: Run, step: Step, zone: str, time_s: float) -> None:
         if zone not in self._recorded or zone not in self._replayed:

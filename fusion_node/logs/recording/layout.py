@@ -13,6 +13,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 import fusion_drivers
+from fusion_gate.messages import Cut
 from fusion_node.core.events import Event, Kind, Observation
 from fusion_node.messages import Decision
 from fusion_node.settings.setup import Setup
@@ -106,7 +107,7 @@ class Gap(msgspec.Struct):
     lost_because: str
 
 
-Message = Reading | Scan | Speed | Score | Control | Gap | Decision
+Message = Reading | Scan | Speed | Score | Control | Gap | Decision | Cut
 
 # A topic is /GROUP, or /GROUP/NAME for a sensor, detector or zone.
 GROUPS: dict[str, type[Message]] = {
@@ -118,6 +119,7 @@ GROUPS: dict[str, type[Message]] = {
     "control": Control,
     "gaps": Gap,
     "decisions": Decision,
+    "cuts": Cut,
 }
 
 

@@ -14,6 +14,7 @@ from mcap.exceptions import EndOfFile, McapError
 from mcap.stream_reader import StreamReader
 from zstandard import ZstdError
 
+from fusion_gate.messages import Cut
 from fusion_node.core.events import Event
 from fusion_node.core.pipeline import Pipeline
 from fusion_node.logs.recording.files import RELEASE
@@ -35,6 +36,7 @@ class Step(msgspec.Struct, gc=False):
     event: Event
     decisions: list[Decision]
     wall_s: float  # Unix time by the robot's clock, which may jump
+    cut: Cut | None = None  # of a command
 
 
 class _File(NamedTuple):
@@ -126,7 +128,7 @@ class Run:
                 lacking = f"detector {event.name!r}"
             case "reset" | "heartbeat" if event.name not in settings.zones:
                 lacking = f"zone {event.name!r}"
-            case "speed" | "command" | "dock" if settings.speed is None:
+            case "speed" if settings.speed is None:
                 lacking = "[speed] table"
             case _:
                 return event
@@ -161,6 +163,9 @@ class Run:
                         if isinstance(message, Decision):
                             if step:
                                 step.decisions.append(message)
+                        elif isinstance(message, Cut):
+                            if step:
+                                step.cut = message
                         elif message is not None and not isinstance(message, Gap):
                             if record.sequence != self._next_event % 2**32:
                                 raise ValueError("messages are missing or out of order")

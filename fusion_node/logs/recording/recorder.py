@@ -15,6 +15,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from fusion_gate.messages import Cut
 from fusion_node.core.events import Event
 from fusion_node.core.pipeline import Pipeline
 from fusion_node.logs.recording.files import RELEASE, Folder, OpenFile
@@ -45,7 +46,7 @@ class _Start(NamedTuple):
     loading: bool
 
 
-_Entry = tuple[int, int, Event, Sequence[Decision]]  # number, wall_ns, and what happened
+_Entry = tuple[int, int, Event, Sequence[Decision], Cut | None]  # number, wall_ns, and what happened
 
 
 class Recorder:
@@ -70,7 +71,8 @@ class Recorder:
 
     def write(self, event: Event, decisions: Sequence[Decision]) -> None:
         if len(self._queue) < (MAX_WAITING_SCANS if event.scan else MAX_WAITING):
-            self._queue.append((self._count, time.time_ns(), event, decisions))
+            cut = self._pipeline.cut if event.kind in ("command", "dock") else None
+            self._queue.append((self._count, time.time_ns(), event, decisions, cut))
         self._count += 1
         self._loading = self._loading and event.kind != "ready"
         if self._scribe.wants_start:
@@ -136,7 +138,7 @@ class _Scribe(threading.Thread):
         self._ask_for_start()
 
     def _add(self, file: OpenFile, entry: _Entry) -> None:
-        number, wall_ns, event, decisions = entry
+        number, wall_ns, event, decisions, cut = entry
         if number != self._added:
             self._finish()
             self.trouble = TOO_SLOW
@@ -145,6 +147,8 @@ class _Scribe(threading.Thread):
         file.add(group, event.name, message, number, wall_ns)
         for decision in decisions:
             file.add("decisions", decision.zone, decision, number, wall_ns)
+        if cut:
+            file.add("cuts", "", cut, number, wall_ns)
         self._added += 1
         if self._added - self._saved >= MAX_CHUNK:
             self._flush()
