@@ -25,6 +25,7 @@ class Codec(ABC):
     poll: bytes | None = None  # asks for one reading; None if the sensor streams
     greeting = b""  # goes before a poll until the sensor has answered
     wake = b""  # starts a sensor that then streams; sent while it gives no readings
+    batch_s = 0.0  # for a sensor that never pauses: how long bytes may gather, to save waking for each frame
     dtr = True  # the level of the port's DTR line
 
     needs_m = 0.0  # how far the sensor must see, for a protocol whose messages say how far it does

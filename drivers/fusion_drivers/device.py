@@ -43,6 +43,15 @@ def set_dtr(device: Device, level: bool) -> None:
             device.dtr = level
 
 
+def set_batch(device: Device, seconds: float) -> None:
+    """Let the port count as readable only once it holds what it can carry in this time. A read takes what there is."""
+    if isinstance(device, serial.Serial):
+        with suppress(termios.error):
+            modes = termios.tcgetattr(device)
+            modes[-1][termios.VMIN] = max(1, min(round(seconds * device.baudrate / 10), 255))
+            termios.tcsetattr(device, termios.TCSANOW, modes)
+
+
 def _open_serial(port: str, baud: int, dtr: bool) -> serial.Serial:
     if "://" in port:
         raise ValueError("expected the path of a serial port, or socket://host:port")

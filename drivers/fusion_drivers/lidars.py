@@ -47,6 +47,7 @@ class SpinningLidar(Scanner, FrameCodec):
     """Gathers the points of frames into one scan for each turn."""
 
     counts_per_m = 4000
+    batch_s = 0.008
 
     def __init__(self, spinner: Spinner, *, upside_down: bool = False) -> None:
         super().__init__()

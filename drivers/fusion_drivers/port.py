@@ -16,7 +16,7 @@ from time import monotonic
 from typing import ClassVar, TypeVar
 
 from fusion_drivers.codec import Codec
-from fusion_drivers.device import Device, PortError, is_replaced, open_device
+from fusion_drivers.device import Device, PortError, is_replaced, open_device, set_batch
 from fusion_drivers.pace import YOUNG_S, Pace
 from fusion_drivers.reading import Reading
 
@@ -98,6 +98,8 @@ class _Connection:
     async def until_lost(self) -> str:
         for codec in self._codecs.values():
             codec.reset()
+        if batch_s := min(codec.batch_s for codec in self._codecs.values()):
+            set_batch(self._device, batch_s)
         polled = [sensor for sensor, codec in self._codecs.items() if codec.poll]
         asking = [self._loop.create_task(self._poll(polled)), self._loop.create_task(self._wake())]
         self._loop.add_reader(self._fd, self.read)

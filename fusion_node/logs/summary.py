@@ -198,7 +198,7 @@ def _sensor_lines(name: str, health: SensorHealth) -> list[str]:
     shares = ", ".join(f"{count / health.readings:.1%} {kind}" for kind, count in kinds.items() if count)
     pace = f" at {health.rate_hz:.3g} Hz" if health.rate_hz else ""
     lines = [f"sensor {name}: {counted(health.readings, 'reading')}{pace}: {shares}"]
-    if health.echoes:
+    if health.echoes and health.fit:
         best = max(health.fit, key=health.fit.__getitem__)
         poor = "no factory of its model fits lately; `fusion-node calibrate` makes a model that does"
         lines.append(f"  best fit lately: factory {best!r} ({health.fit[best]:.0%})" if health.fits else f"  {poor}")
