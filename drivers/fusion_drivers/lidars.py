@@ -99,7 +99,7 @@ class SpinningLidar(Scanner, FrameCodec):
             count / per_m if nearest < count < farthest else -inf if 0 < count <= nearest else inf for count in counts
         ]
         angles_rad = [((each + 180) % 360 - 180) * rad_per_deg for each in self._true_deg(bearings_deg, counts)]
-        return scanned(Scan(angles_rad, distances_m, (size - 1) / self._spinner.points_per_s))
+        return scanned(Scan(angles_rad, distances_m, (size - 1) / self._spinner.points_per_s, self.min_m))
 
     def _true_deg(self, bearings_deg: list[float], counts: list[int]) -> list[float]:
         return bearings_deg

@@ -51,4 +51,5 @@ def laser_scan(
         [first_rad + step_rad * index for index in range(len(ranges))],
         [value if near_m <= value < far_m else beyond(value) for value in ranges],
         duration_s if 0 < duration_s <= LONGEST_SCAN_S else 0.0,
+        min_m if 0 < min_m < far_m else 0.0,
     )

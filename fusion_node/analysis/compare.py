@@ -104,6 +104,9 @@ class Comparison:
         return [Group(*parts, Text("\n".join(notes)))]
 
     def _begin(self, setup: Setup) -> None:
+        for name, sensor in setup.settings.sensors.items():
+            if sensor.kind != "range":
+                raise InputError(f"the simpler rules know only range sensors, and {name!r} is a {sensor.kind}")
         self._zones = defaultdict[str, _Samples](_Samples)
         self._runs.append((setup, self._zones))
         self._averaged = Pipeline(averaged(setup))

@@ -200,6 +200,6 @@ def _scan_reader(log: Log, topic: str, sensor: Sensor, needs_m: float, degrees: 
             raise log.error(f"{topic}: {error}") from None
         if not sector:
             return scan.mirrored() if sensor.upside_down else scan
-        return math.nan if (nearest_m := sector.nearest_m(scan, message.range_min)) is None else nearest_m
+        return math.nan if (nearest_m := sector.nearest_m(scan)) is None else nearest_m
 
     return read

@@ -59,7 +59,7 @@ def read_raw(log: Log, settings: Settings, needs_m: dict[str, float]) -> Iterato
             count += 1
             if not (sector and reading.scan):
                 yield Event.of(beat / rate, name, reading, late=False)
-            elif (distance_m := sector.nearest_m(reading.scan, codec.min_m, whole=False)) is not None:
+            elif (distance_m := sector.nearest_m(reading.scan, whole=False)) is not None:
                 yield Event(beat / rate, "reading", name, distance_m)
     hint = f"; {codec.hint}" if codec.hint else ""
     if not count:

@@ -78,7 +78,7 @@ class Sector:
                 f'{option("sectors", "165:195")}, or settings with kind = "scan"'
             ) from None
 
-    def nearest_m(self, scan: Scan, min_m: float, whole: bool = True) -> float | None:
+    def nearest_m(self, scan: Scan, whole: bool = True) -> float | None:
         """None if the scan has no point here. Of one that is `whole`, that is an error."""
         angles_deg = [math.degrees(angle_rad) for angle_rad in scan.angles_rad]
         points = [
@@ -91,7 +91,7 @@ class Sector:
                 return None
             span = f"{min(angles_deg):.0f} to {max(angles_deg):.0f}"
             raise self._log.error(f"{self._source} has no beam in {self._text}: it spans {span}")
-        near = {degree for degree, distance_m in points if distance_m < min_m + NEAR_M}
+        near = {degree for degree, distance_m in points if distance_m < scan.min_m + NEAR_M}
         gaps = {degree for degree, distance_m in points if not distance_m < math.inf} & self._watched_deg
         self._watched_deg = {(degree + by) % 360 for degree in near | gaps for by in range(-DRIFT_DEG, DRIFT_DEG + 1)}
         nearest_m = min((distance_m for _, distance_m in points if not math.isnan(distance_m)), default=math.nan)

@@ -118,6 +118,33 @@ def test_scans_cliffs_and_bumpers_have_topics(read, bag):
     assert (scan.angles_rad[2], scan.duration_s) == pytest.approx((math.pi / 2, 7 / 4096))
 
 
+def goes(call, *args):
+    decisions = map(json.loads, call("replay", *args, "--out", "-").stdout.splitlines())
+    return {decision["time_s"]: decision["go"] for decision in decisions if decision["zone"] == "front"}
+
+
+def test_a_fixed_distance_range_gives_go_and_stop(call, bag):
+    path = bag({"/ir": [INF] * 16 + [-INF] * 8 + [INF] * 24}, min_m=0.6, max_m=0.6)
+    go = goes(call, path, "--stop-m", 0.5)
+    assert [go[time_s] for time_s in (2, 3, 3.5, 6.5)] == [True, False, False, True]
+    assert "sees only to 0.6 m" in call("replay", path, "--stop-m", 0.8).stderr
+
+
+@pytest.mark.parametrize("as_scan", [False])
+def test_a_leg_that_closes_to_under_range_min_gives_no_go(call, bag, tmp_path, as_scan):
+    def turn(leg_m):
+        beams = round(math.degrees(0.03 / leg_m))
+        return [leg_m if leg_m > 0.2 else 0] * beams + [2.5] * (360 - beams)
+
+    legs_m = [1.2] * 12 + [1.2 - 0.035 * step for step in range(31)] + [0.14] * 60
+    path = bag({"/scan": [turn(leg_m) for leg_m in legs_m]}, max_m=8)
+    (tmp_path / "robot.toml").write_text(
+        '[robot]\nradius_m = 0.1\n[speed]\nmax_m_s = 0.3\nbrake_m_s2 = 2\n[sensors.lidar]\nkind = "scan"\n'
+    )
+    go = goes(call, path, *(["--config", "robot.toml"] if as_scan else ["--stop-m", 0.3, "--sector=-15:15"]))
+    assert go[2] and not any(said for time_s, said in go.items() if time_s > 6.5) and max(go) > 13
+
+
 def test_several_topics_need_a_choice(read, bag):
     path = bag({"/left": [1.0], "/right": [2.0]})
     with pytest.raises(InputError, match="/left, /right with --column"):

@@ -6,7 +6,7 @@ import math
 import msgspec
 import pytest
 
-from fusion_drivers import Scan
+from fusion_drivers import Scan, make_codec
 from fusion_node.node.inputs.feeds import feeds_of
 from fusion_node.settings import Settings, resolve
 from fusion_node.support.errors import InputError
@@ -114,3 +114,29 @@ def test_null_can_be_declared_open_space():
 def test_settings_that_do_not_fit_the_kind_are_named(tables, sensor, cause):
     with pytest.raises(InputError, match=cause):
         resolve(convert(tables | {"sensors": {"it": sensor}}, Settings))
+
+
+@pytest.mark.slow
+def test_a_lidar_and_a_shared_line_stop_a_running_node_and_replay_exactly(bench, call):
+    turn = make_codec("ld06").encode
+    lidar = bench.wire("lidar", turn(2.0), period_s=0.1)
+    uno = bench.wire("uno", b"front:200 floor:5 bump:1\r\n")
+    tables = f"""[robot]\nradius_m = 0.2\n[speed]\nmax_m_s = 0.2\nbrake_m_s2 = 2
+        [sensors.lidar]\nprotocol = "ld06"\nport = "{lidar.path}"
+        [sensors.front]\nport = "{uno.path}"\nunit = "cm"\nx_m = 0.2\nno_target = [nan]
+        [sensors.floor]\nkind = "cliff"\nport = "{uno.path}"\nunit = "cm"\nzone = "front"\nfloor_m = 0.05
+        [sensors.bump]\nkind = "bumper"\nport = "{uno.path}"\nzone = "front"\nreleased = 1"""
+    listener = bench.listener
+    node = bench.node(bench.config(tables), "--record", "runs")
+    for wire, saying, reason in [
+        (uno, b"front:200 floor:19 bump:1\r\n", "cliff"),
+        (uno, b"front:200 floor:5 bump:0\r\n", "contact"),
+        (lidar, turn(0.6), "blocked"),
+    ]:
+        uno.say(b"front:200 floor:5 bump:1\r\n")
+        listener.reason("clear")
+        wire.say(saying)
+        listener.reason(reason)
+    node.end()
+    assert "exactly as recorded" in call("replay", "runs", "--report", "run.html").stdout
+    assert "know only range sensors" in call("replay", "runs", "--compare").stderr

@@ -12,6 +12,9 @@ from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from fusion_drivers import Scan
 from fusion_node.analysis.report.series import Floats, Series
 from fusion_node.core.detectors import Detectors
 from fusion_node.core.events import Event, Observation
@@ -26,6 +29,7 @@ if TYPE_CHECKING:
     from fusion_node.logs.recording import Run, Step
 
 ROWS, MIN_ROWS = 120_000, 5_000  # shared among the sensors and zones; and the least that each gets
+AHEAD_DEG = 30  # either side
 FIT_S, FIT_SAMPLES = 0.1, 1500  # the fit is sampled that often, or that many times in the time so far
 BREAK_S = 5.0
 CLOCK_JUMP_S = 0.5
@@ -73,6 +77,9 @@ class Report:
             pass
         elif kind == "reading" or kind == "late":
             self._readings[event.name].add(at_s, value)
+            self._count += 1
+        elif event.scan:
+            self._readings[event.name].add(at_s, _nearest_ahead_m(self._setup, event.name, event.scan))
             self._count += 1
         elif kind == "speed":
             self._speed.add(at_s, value)
@@ -166,6 +173,8 @@ class Report:
     def _add_fit(self, at_s: float, pipeline: "Pipeline") -> None:
         self._fit_s = at_s + max(FIT_S, (at_s - self._start_s) / FIT_SAMPLES)
         for sensor, health in pipeline.health().items():
+            if not health.fit:  # only range sensors have one
+                continue
             fits, key = self._zones[self._setup.settings.sensors[sensor].zone].fits, (sensor, *health.fit)
             if key not in fits:
                 fits[key] = Series(len(health.fit) + 1, 20 * FIT_SAMPLES, ())
@@ -203,5 +212,20 @@ class Report:
         }
 
 
-def _as_the_zone_takes_them(setup: Setup, sensor: str, rows: Floats) -> None:
-    rows[:, 1] = decode_all(setup.models[sensor], rows[:, 1], setup.settings.sensors[sensor].offset_m)
+def _nearest_ahead_m(setup: Setup, name: str, scan: Scan) -> float:
+    """A scan's nearest point in the direction of its sensor's zone."""
+    sensor = setup.settings.sensors[name]
+    ahead_deg = (setup.settings.zones[sensor.zone].heading_deg or 0.0) - (sensor.yaw_deg or 0.0)
+    angles_deg, distances_m = np.degrees(scan.angles_rad), np.asarray(scan.distances_m)
+    shown = (angles_deg - ahead_deg + AHEAD_DEG) % 360 <= 2 * AHEAD_DEG
+    for from_deg, to_deg in sensor.ignore_deg:
+        shown &= (angles_deg - from_deg) % 360 > (to_deg - from_deg) % 360
+    return float(np.fmin.reduce(distances_m[shown], initial=math.nan))
+
+
+def _as_the_zone_takes_them(setup: Setup, name: str, rows: Floats) -> None:
+    sensor, values = setup.settings.sensors[name], rows[:, 1]
+    if sensor.kind == "bumper":  # drawn as too close, or as no target
+        rows[:, 1] = np.where(np.isnan(values), values, np.where(values == sensor.released, math.inf, -math.inf))
+    else:
+        rows[:, 1] = decode_all(setup.models[name], values, sensor.offset_m)

@@ -4,6 +4,7 @@ const GAP = DATA.reasons.at(-1);
 const COLOURS = {
   shutdown: "#4b5563", stale: "#8b5cf6", sensor_fault: "#d946ef", starting: "#38bdf8", blind: "#92400e",
   disagreement: "#0d9488", detected: "#2563eb", blocked: "#dc2626", unsure: "#f59e0b", [GAP]: "#9ca3af",
+  cliff: "#4d7c0f", contact: "#be185d",
 };
 const PALETTE = ["#2f6fce", "#16a34a", "#c2569b", "#0891b2", "#a16207", "#7c3aed", "#64748b", "#65a30d"];
 const PASTELS = ["#b7cfe0", "#e9cf8e", "#bfa8d6", "#a5cfa8", "#e5a99b", "#8fa3b8", "#d6d9a0", "#d9b8cb"];

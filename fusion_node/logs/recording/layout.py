@@ -56,13 +56,14 @@ class Scan(msgspec.Struct, gc=False):
     time_s: float
     nearest_m: float | None  # for viewers
     duration_s: float
+    min_m: float
     late: bool
     angles_rad: bytes
     distances_m: bytes
 
     def event(self, name: str) -> Event:
         points = (struct.unpack(f"<{len(data) // 4}f", data) for data in (self.angles_rad, self.distances_m))
-        scan = fusion_drivers.Scan(next(points), next(points), self.duration_s)
+        scan = fusion_drivers.Scan(next(points), next(points), self.duration_s, self.min_m)
         return Event(self.time_s, "late_scan" if self.late else "scan", name, scan=scan)
 
 
@@ -128,7 +129,9 @@ def message_of(event: Event) -> tuple[str, Message]:
     time_s, kind, value = float(event.time_s), event.kind, event.value
     if scan := event.scan:
         angles, distances = (struct.pack(f"<{len(each)}f", *each) for each in (scan.angles_rad, scan.distances_m))
-        return "scans", Scan(time_s, scan.nearest_m, scan.duration_s, kind == "late_scan", angles, distances)
+        return "scans", Scan(
+            time_s, scan.nearest_m, scan.duration_s, scan.min_m, kind == "late_scan", angles, distances
+        )
     if isinstance(value, dict):
         return "scores", Score(time_s, None, observed=value)
     value = float(value)
