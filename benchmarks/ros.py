@@ -17,7 +17,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.gate.ros.rig import BIN, IN, OUT, Peer, Robot, faults_of, twist, zero_after_s
+from tests.gate.ros.rig import BIN, IN, OUT, PLANE, Peer, Robot, faults_of, twist, zero_after_s
 
 ROOT = Path(__file__).parents[1]
 RELAY = """
@@ -50,7 +50,7 @@ def delays_ms(robot, count):
 
 
 def measure(robot, count, trials):
-    peer = robot.in_the_open()
+    peer = robot.in_the_open(tables=PLANE)
     robot.drives()
     peer.repeat(IN)
     gate = psutil.Process(robot.gate.process.pid)

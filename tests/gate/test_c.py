@@ -144,13 +144,14 @@ def test_an_8_bit_avr_gives_the_same_answers(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_example_obeys_a_real_node(tmp_path):
+@pytest.mark.parametrize("outline", ["", "[robot]\nradius_m = 0.1\n"], ids=["zones", "arcs"])
+def test_the_example_obeys_a_real_node(tmp_path, outline):
     (tmp_path / "freertos").mkdir()
     for header in ("esp_random", "esp_timer", "mqtt_client", "freertos/FreeRTOS", "freertos/semphr", "freertos/task"):
         (tmp_path / f"{header}.h").write_text(f'#include "{HERE}/esp_on_linux.h"')
     options = ["-I", tmp_path, "-Wall", "-Werror", *SANITIZED, "-o", tmp_path / "example"]
     succeed(program("gcc"), *options, GATE / "esp32_example.c", "-lmosquitto", "-lm", "-pthread")
-    speeds, tables = tmp_path / "speeds", "[speed]\nmax_m_s = 1\nbrake_m_s2 = 2\n"
+    speeds, tables = tmp_path / "speeds", f"{outline}[speed]\nmax_m_s = 1\nbrake_m_s2 = 2\n"
 
     def drives(speed):
         wait_for(lambda: speeds.read_text().split()[-1:] == [speed], speeds.read_text, timeout_s=120)
@@ -170,7 +171,7 @@ def test_the_example_obeys_a_real_node(tmp_path):
                         drives("0")
                         cure()
                         drives("0.5")
-                    wire.say(b"30\n")
+                    wire.say(b"12\n")
                     listener.reason("blocked")
                     drives("0")
                 finally:

@@ -32,6 +32,20 @@ topic = "gate"
 zone = "rear"
 topic = "gate"
 """
+PLANE = """
+[robot]
+radius_m = 0.2
+[speed]
+max_m_s = 1.0
+brake_m_s2 = 2.0
+[sensors.front]
+topic = "gate"
+x_m = 0.2
+[sensors.rear]
+topic = "gate"
+x_m = -0.2
+yaw_deg = 180
+"""
 
 
 class RosGate:
@@ -136,8 +150,8 @@ class Robot:
         self.peer = self.keep(Peer(self.folder, f"{OUT}={base}", f"{STATE}=String", f"{REASON}=String"))
         return self.peer
 
-    def in_the_open(self, *args, **options):
-        peer = self.start(ZONES, *args, **options)
+    def in_the_open(self, *args, tables=ZONES, **options):
+        peer = self.start(tables, *args, **options)
         peer.repeat("front", "Range", sonar(3), age_s=0)
         peer.repeat("rear", "Range", sonar(3))  # not stamped
         peer.repeat("odom", "Odometry", twist(0, inside="twist.twist."), age_s=0)

@@ -7,16 +7,42 @@ import time
 import pytest
 
 from tests.brokers import wait_for
-from tests.gate.ros.rig import IN, OUT, REASON, STATE, ZERO, Peer, RosGate, faults_of, sonar, twist, zero_after_s
+from tests.gate.ros.rig import (
+    IN,
+    OUT,
+    PLANE,
+    REASON,
+    STATE,
+    ZERO,
+    ZONES,
+    Peer,
+    RosGate,
+    faults_of,
+    sonar,
+    twist,
+    zero_after_s,
+)
 from tests.node.rig import TIMEOUT_S, Listener
 
 pytestmark = pytest.mark.slow
 
 TICK_S = 0.02
+LIDAR = """
+[robot]
+radius_m = 0.2
+[speed]
+max_m_s = 0.8
+brake_m_s2 = 2.0
+[sensors.scan]
+kind = "scan"
+topic = "gate"
+"""
 
 
-def test_after_each_fault_a_zero_arrives_within_valid_s_and_a_tick(robot):
-    peer = robot.in_the_open()
+@pytest.mark.timeout(400)
+@pytest.mark.parametrize("tables", [ZONES, PLANE], ids=["zones", "plane"])
+def test_after_each_fault_a_zero_arrives_within_valid_s_and_a_tick(robot, tables):
+    peer = robot.in_the_open(tables=tables)
 
     def trial(fault, cure):
         robot.drives()
@@ -122,6 +148,31 @@ def test_a_scan_arrives_with_the_age_of_its_last_ray(robot):
     robot.keep(Peer(robot.folder)).repeat("scan", "LaserScan", limits | rays, age_s=200)
     scan = wait_for(lambda: listener.payloads("fusion/r2/sensor/lidar"), timeout_s=60)[0]
     assert scan == limits | {"ranges": [1.234, "inf", "-inf", "nan", 0], "age_s": pytest.approx(110, abs=10)}
+
+
+def test_a_lidar_limits_commands_and_only_docking_creeps_to_the_wall(robot):
+    peer = robot.start(LIDAR)
+    peer.repeat("odom", "Odometry", twist(0, inside="twist.twist."), age_s=0)
+
+    def wall_at(x_m):
+        angles_rad = [math.radians(degrees) for degrees in range(-180, 180)]
+        ranges = [min(x_m / math.cos(each), 4.0) if math.cos(each) > 0 else 4.0 for each in angles_rad]
+        limits = {"angle_min": -math.pi, "angle_increment": math.radians(1), "range_min": 0.05, "range_max": 12.0}
+        peer.repeat("scan", "LaserScan", limits | {"ranges": ranges}, age_s=0)
+
+    wall_at(3.5)
+    robot.drives()
+    wall_at(0.28)
+    peer.hears(STATE, "stop")
+    peer.hears(REASON, lambda reason: "scan" in reason)
+    peer.repeat(IN)
+    peer.repeat("cmd_vel_dock", "Twist", twist(0.5))
+    peer.hears(OUT, lambda command: 0 < command[0] <= 0.2)
+    peer.repeat("cmd_vel_dock")
+    peer.repeat(IN, "Twist", twist(-0.5))
+    peer.hears(OUT, [-0.5, 0, 0])
+    peer.repeat("scan")
+    peer.hears(OUT, ZERO)
 
 
 def test_a_reset_frees_a_blind_zone_and_foreign_stamps_can_be_ignored(robot):
