@@ -32,6 +32,7 @@ class Script(trips.Script):
         "reaction_s": [0.0, 0.1, 0.25, 0.5, 1.0, 1.5, 2.5],
     }
     START: ClassVar = {"side_m": 0.03, "margin_m": 0.15, "reaction_s": 0.25}
+    WIDE: ClassVar = {"side_m": 0.35, "margin_m": 0.75, "reaction_s": 1.5}
 
     def __init__(self, setup, side_m, margin_m, reaction_s):
         super().__init__(setup)
@@ -66,6 +67,7 @@ class Monitor:
         "step_s": [0.025, 0.05, 0.1, 0.2, 0.4],
     }
     START: ClassVar = {"padding_m": 0.02, "horizon_s": 1.2, "min_points": 6, "step_s": 0.1}
+    WIDE: ClassVar = {"padding_m": 0.2, "horizon_s": 3.0, "min_points": 10, "step_s": 0.2}
     due_s = math.inf
 
     def __init__(self, setup, padding_m, open_is_clear=True, **check):

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import math
 import os
 from itertools import product
 from pathlib import Path
@@ -13,7 +12,7 @@ from benchmarks.courses.trip import drive, setup_of
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "fusion-node" / "courses"
 CONTACT_S = 60.0  # the price of an at-fault contact. A trip that needs a human counts as LIMIT_S
-HOPELESS_S = 3 * CONTACT_S  # a setting that falls this far behind the best is given up
+HOPELESS_S = 4 * CONTACT_S  # a setting that falls this far behind the best is given up
 
 
 def at_fault(trip):
@@ -25,11 +24,11 @@ def cost_s(trip):
 
 
 def tune(rival, tasks):
-    """Descends on a quarter of the trips, and from there on all of them."""
-    trials, best = Trials(rival, tasks), rival.START
-    for count in (math.ceil(len(tasks) / 4), len(tasks)):
-        while better := next((each for each in _moves(best, rival.CHOICES) if trials.beats(each, best, count)), None):
-            best = better
+    """Descends from the better of two starts: the usual settings, and a wide berth."""
+    trials = Trials(rival, tasks)
+    best = rival.WIDE if trials.beats(rival.WIDE, rival.START) else rival.START
+    while better := next((each for each in _moves(best, rival.CHOICES) if trials.beats(each, best)), None):
+        best = better
     return best
 
 
@@ -58,9 +57,9 @@ class Trials:
         self.path = CACHE / f"{hashlib.sha256(sign.encode()).hexdigest()[:16]}.json"
         self.known = json.loads(self.path.read_text()) if self.path.exists() else {}
 
-    def beats(self, settings, best, count):
+    def beats(self, settings, best):
         behind_s, before = 0.0, sum(map(len, self.known.values()))
-        for index in range(count):
+        for index in range(len(self.tasks)):
             behind_s += self._cost_s(settings, index) - self._cost_s(best, index)
             if behind_s > HOPELESS_S:
                 break

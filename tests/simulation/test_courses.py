@@ -70,6 +70,7 @@ def test_tuning_mends_a_script_whose_lane_is_too_narrow(monkeypatch, tmp_path):
     class Narrow(Script):
         CHOICES = {"side_m": [-0.15, 0.05, 3.0]}  # noqa: RUF012
         START = Script.START | {"side_m": -0.15}
+        WIDE = Script.START | {"side_m": 3.0}
 
     monkeypatch.setattr(tuning, "CACHE", tmp_path)
     assert tuning.tune(Narrow, [Task(maps.sample(), "lidar", 0)])["side_m"] == 0.05
