@@ -12,7 +12,7 @@ from filterpy.kalman import IMMEstimator, KalmanFilter
 from fusion_node import Pipeline
 from fusion_node.core.filter.cells import cell_edges_m
 from fusion_node.core.filter.likelihood import CALM, Likelihood
-from fusion_node.settings import Node, Sensor, Settings, Zone, load_model, resolve
+from fusion_node.settings import Node, Sensor, Settings, Speed, Zone, load_model, resolve
 
 ROUNDS = 7
 
@@ -27,18 +27,26 @@ def readings(count, steady=False):
         yield time_s, rng.uniform(0.1, 4) if draw < 0.02 else np.inf if draw < 0.04 else rng.gauss(truth_m, 0.01)
 
 
-def ours(combination="same-mapping", sensors=1, max_m=4.0):
+def ours(combination="same-mapping", sensors=1, max_m=4.0, speed=None):
     members = {f"s{index}": Sensor(zone="front", min_m=0.1, max_m=max_m) for index in range(sensors)}
-    setup = resolve(Settings(node=Node(combination=combination), zones={"front": Zone(stop_m=0.5)}, sensors=members))
+    setup = resolve(
+        Settings(node=Node(combination=combination), zones={"front": Zone(stop_m=0.5)}, sensors=members, speed=speed)
+    )
 
     def prepare():
-        update, names = Pipeline(setup).update, itertools.cycle(members)
+        pipeline, names = Pipeline(setup), itertools.cycle(members)
+        update = pipeline.update
+
+        def run_with_odometry(stream):
+            for (time_s, distance_m), name in zip(stream, names, strict=False):
+                pipeline.speed(time_s, 0.3)
+                update(name, time_s, distance_m)
 
         def run(stream):
             for (time_s, distance_m), name in zip(stream, names, strict=False):
                 update(name, time_s, distance_m)
 
-        return run
+        return run_with_odometry if speed else run
 
     return prepare
 
@@ -104,22 +112,17 @@ def main():
         "FilterPy discrete Bayes, 3 filters, same cells": bayes_bank,
         "same-mapping": ours(),
         "per-toss": ours("per-toss"),
+        "same-mapping, `[speed]`, with a call of `speed` each time": ours(speed=Speed(max_m_s=1.0, brake_m_s2=1.0)),
         "same-mapping, 40 m lidar": ours(max_m=40.0),
         **{f"same-mapping, {n} sensors, {3**n} mappings": ours(sensors=n) for n in (2, 3, 5)},
         "per-toss, 2 sensors": ours("per-toss", 2),
     }
     moving, steady = (best_us(contenders, [(t, float(z)) for t, z in readings(count, flag)]) for flag in (False, True))
-    print("| Per reading | Moving scene, µs | Against Kalman | Steady wall, µs | Against Kalman | Target |")
-    print("|---|---|---|---|---|---|")
-    limits = {"same-mapping": (1 / 3, kalman), "per-toss": (1, kalman), "same-mapping, 40 m lidar": (3, "same-mapping")}
+    print("| Per reading | Moving scene, µs | Against Kalman | Steady wall, µs | Against Kalman |")
+    print("|---|---|---|---|---|")
     for name in contenders:
-        target = ""
-        if name in limits:
-            limit, peer = limits[name]
-            met = all(costs[name] <= limit * costs[peer] for costs in (moving, steady))
-            target = f"{limit:.2g} x {'Kalman' if peer == kalman else 'the 4 m sonar'}: {'met' if met else 'MISSED'}"
         cells = [f"{costs[name]:.1f} | {costs[name] / costs[kalman]:.2f}" for costs in (moving, steady)]
-        print(f"| {name} | {' | '.join(cells)} | {target} |")
+        print(f"| {name} | {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":

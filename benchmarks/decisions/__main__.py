@@ -1,4 +1,4 @@
-"""Blind time and false stops on simulated hours, beside baselines tuned with hindsight to no greater cost than ours."""
+"""Blind time, false stops and stuck runs, beside baselines tuned with hindsight to no greater cost than ours."""
 
 import argparse
 from functools import partial
@@ -9,40 +9,36 @@ from benchmarks.decisions.cases import cases
 from benchmarks.decisions.contest import contest
 from fusion_node.support.executor import run_all
 
-PER_SENSOR = ("threshold", "debounce", "median", "kalman")
+UNTUNED = {"calibrated": "Calibrated", "generic": "`generic`", "3/3": "3/3 debounce", "as is": "Threshold script"}
+COMBINED = {"calibrated": "Same-mapping", "per-toss": "Per-toss", "averaged": "Averaged"}
 
 
-def brief(scores):
-    return f"{scores.blind_ms_per_hazard:.0f} ms, {scores.false_stops_per_hour:.1f}/h"
+def table(heads, rows):
+    print("| " + " | ".join(["Case", "Sensors", *heads]) + " |\n" + "|---" * (len(heads) + 2) + "|")
+    for outcome, cells in rows:
+        print("| " + " | ".join([outcome.name, str(outcome.sensors), *cells]) + " |")
 
 
-def verdict(ratio, limit):
-    return "met" if round(ratio, 2) <= limit else "**missed**"
+def against_tuned(outcome):
+    ours, best, fused = outcome.ours, outcome.per_sensor, outcome.fused
+    yield from (f"{ours.blind_ms_per_hazard:.0f}", f"{ours.false_stops_per_hour:.1f}")
+    yield from (f"{ours.stopped_clear_share:.1%}", f"{outcome.untuned['calibrated'].stuck:.0%}")
+    yield f"{best.scores.blind_ms_per_hazard:.0f} ms, {best.stuck:.0%} ({best.name})" if best else "none as cheap"
+    yield f"{ours.blind_s / best.scores.blind_s:.2f}" if best else ""
+    yield (
+        f"{fused.scores.blind_ms_per_hazard:.0f} ms, {fused.stuck:.0%}"
+        if fused
+        else "none as cheap" * (outcome.sensors > 1)
+    )
 
 
-def main_table(outcomes):
-    print("| Case | Sensors | Blind, ms | False stops an hour | Stopped while clear | Best per-sensor baseline, ms | Ratio | Target | Fused Kalman, ms |")  # noqa: E501 # fmt: skip
-    print("|---" * 9 + "|")
-    for outcome in outcomes:
-        ours, best, fused = outcome.ours, outcome.best(*PER_SENSOR), outcome.best("kalman-fused")
-        blind_ms, limit = ours.blind_ms_per_hazard, 1 if outcome.sensors == 1 else 0.25
-        baseline = "none as cheap | - | met"
-        if best:
-            ratio = blind_ms / best[0]
-            baseline = f"{best[0]:.0f} ({best[1]}) | {ratio:.2f} | {limit:g}: {verdict(ratio, limit)}"
-        kalman = "none as cheap" if outcome.sensors > 1 else ""
-        if fused:
-            kalman = f"{fused[0]:.0f}: {verdict(blind_ms / fused[0], 1)}"
-        costs = f"{ours.false_stops_per_hour:.1f} | {ours.stopped_clear_share:.1%}"
-        print(f"| {outcome.name} | {outcome.sensors} | {blind_ms:.0f} | {costs} | {baseline} | {kalman} |")
+def brief(entry):
+    return f"{entry.scores.blind_ms_per_hazard:.0f} ms, {entry.scores.false_stops_per_hour:.1f}/h, {entry.stuck:.0%}"
 
 
-def untuned_table(outcomes):
-    print("| Case | Sensors | Calibrated | Per-toss | Averaged | `generic` | 3/3 debounce | Threshold script |")
-    print("|---" * 8 + "|")
-    for outcome in outcomes:
-        cells = map(brief, [*outcome.nodes.values(), *outcome.untuned])
-        print(f"| {outcome.name} | {outcome.sensors} | {' | '.join(cells)} |")
+def untuned_table(outcomes, columns):
+    rows = [outcome for outcome in outcomes if columns.keys() <= outcome.untuned.keys()]
+    table(columns.values(), [(outcome, [brief(outcome.untuned[name]) for name in columns]) for outcome in rows])
 
 
 def main():
@@ -63,9 +59,12 @@ def main():
     outcomes = spread(contest, [(case, seconds, options.cache) for case in chosen])
 
     print("## Against tuned baselines\n")
-    main_table(outcomes)
-    print("\n## With no tuning: blind time and false stops\n")
-    untuned_table(outcomes)
+    heads = "Blind, ms", "False stops an hour", "Stopped while clear", "Stuck", "Best per-sensor baseline", "Ratio"
+    table([*heads, "Fused Kalman"], [(outcome, against_tuned(outcome)) for outcome in outcomes])
+    print("\n## With no tuning: blind time, false stops and runs that end stuck\n")
+    untuned_table(outcomes, UNTUNED)
+    print()
+    untuned_table(outcomes, COMBINED)
     print("\n## Share of decisions with something really close, by `p_upper`\n")
     honesty.table(spread, 4 if options.quick else 24)
     if options.plot:

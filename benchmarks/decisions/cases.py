@@ -103,10 +103,9 @@ def calibrated(conditions, world, seed, harsher):
     return calibrate(groups, min_m=noise.min_m, max_m=noise.max_m)
 
 
-def readings(case, seconds, seed, harsher):
+def readings(sensors, world, seed, harsher):
     """Time, sensor and reading in time order, then the truth's times and distances."""
-    world = truth(case.world, seconds, seed)
-    streams = [sense(conditions, world, [seed, index], harsher) for index, conditions in enumerate(case.sensors)]
+    streams = [sense(conditions, world, [seed, index], harsher) for index, conditions in enumerate(sensors)]
     time_s, distance_m, _ = map(np.concatenate, zip(*streams, strict=True))
     sensor = np.repeat(np.arange(len(streams)), [len(stream[0]) for stream in streams])
     order = np.argsort(time_s)

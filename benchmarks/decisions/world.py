@@ -8,6 +8,7 @@ import numpy as np
 
 STOP_M = 0.5
 STEP_S = 0.005
+AFTER_S = 10.0  # of a clear way, at the end of a short run
 
 
 @dataclass(frozen=True)
@@ -22,47 +23,75 @@ class World:
     open_space: float = 0.15  # share of the stretches between hazards
 
 
-def truth(world, seconds, seed):
-    """Time, true distance and the chance of no echo, every STEP_S."""
-    rng, distances, softness = Random(seed), [np.array([2.0])], [np.zeros(1)]
+class Scene:
+    """True distances and the chance of no echo, every STEP_S, built up stretch by stretch."""
 
-    def add(values_m, soft=0.0):
-        distances.append(values_m)
-        softness.append(np.broadcast_to(soft(values_m) if callable(soft) else soft, values_m.shape))
+    def __init__(self, world, seed):
+        self.world, self.rng = world, Random(seed)
+        self.distances, self.softness, self.seconds = [np.array([2.0])], [np.zeros(1)], 0.0
 
-    def stay(at_m, low_s, high_s, soft=0.0):
-        add(np.full(round(rng.uniform(low_s, high_s) / STEP_S), at_m), soft)
+    def add(self, values_m, soft=0.0):
+        self.distances.append(values_m)
+        self.softness.append(np.broadcast_to(soft(values_m) if callable(soft) else soft, values_m.shape))
+        self.seconds += len(values_m) * STEP_S
 
-    def move(to_m, soft=0.0):
-        from_m = distances[-1][-1]
-        steps = max(2, round(abs(to_m - from_m) / rng.uniform(0.2, 1.0) / STEP_S))
-        add(from_m + (to_m - from_m) * ease(np.linspace(0, 1, steps)), soft)
+    def stay(self, at_m, low_s, high_s, soft=0.0):
+        self.add(np.full(round(self.rng.uniform(low_s, high_s) / STEP_S), at_m), soft)
 
-    total = 0
-    while total * STEP_S < seconds:
-        start = len(distances)
-        for _ in range(rng.randint(1, 3)):  # walls come and go, some of them nearly too close
-            if rng.random() < world.open_space:
-                move(rng.uniform(2.0, 3.8))
-                stay(math.inf, 2, 8)
-                stay(rng.uniform(2.0, 3.8), 0.5, 1)
-            move(rng.uniform(0.8, 1.0) if rng.random() < 0.2 else rng.uniform(1.0, 3.8))
-            stay(distances[-1][-1], 1, 5)
-        wall_m, touching = distances[-1][-1], rng.random() < world.touching
+    def move(self, to_m, soft=0.0):
+        from_m = self.distances[-1][-1]
+        steps = max(2, round(abs(to_m - from_m) / self.rng.uniform(0.2, 1.0) / STEP_S))
+        self.add(from_m + (to_m - from_m) * ease(np.linspace(0, 1, steps)), soft)
+
+    def wall(self):
+        """Walls come and go, some of them nearly too close. Returns where this one ends up."""
+        rng = self.rng
+        if rng.random() < self.world.open_space:
+            self.move(rng.uniform(2.0, 3.8))
+            self.stay(math.inf, 2, 8)
+            self.stay(rng.uniform(2.0, 3.8), 0.5, 1)
+        self.move(rng.uniform(0.8, 1.0) if rng.random() < 0.2 else rng.uniform(1.0, 3.8))
+        self.stay(self.distances[-1][-1], 1, 5)
+        return self.distances[-1][-1]
+
+    def hazard(self):
+        """Something comes close and stays a while. Returns whether it approached, and how soft it is."""
+        rng, world = self.rng, self.world
+        touching = rng.random() < world.touching
         close_m = rng.uniform(*world.touch_m) if touching else rng.uniform(world.nearest_m, 0.45)
         soft = rng.uniform(0.3, 0.8) if rng.random() < world.soft else 0.0
-        if touching or rng.random() < world.approaches:
+        if approaches := touching or rng.random() < world.approaches:
             if soft and rng.random() < 0.5:
                 soft = fading(rng.uniform(0.3, 0.7))
-            move(close_m, soft)
-            stay(close_m, 0.5, 2, soft)
-            move(wall_m, soft)
+            self.move(close_m, soft)
+        self.stay(close_m, 0.5, 2, soft)
+        return approaches, soft
+
+    def arrays(self):
+        truth_m = np.concatenate(self.distances)
+        return np.arange(len(truth_m)) * STEP_S, truth_m, np.concatenate(self.softness)
+
+
+def truth(world, seconds, seed):
+    """Time, true distance and the chance of no echo. Each hazard leaves the way that it came."""
+    scene = Scene(world, seed)
+    while scene.seconds < seconds:
+        *_, wall_m = [scene.wall() for _ in range(scene.rng.randint(1, 3))]
+        approached, soft = scene.hazard()
+        if approached:
+            scene.move(wall_m, soft)
         else:
-            stay(close_m, 0.5, 2, soft)
-            stay(wall_m, 0.5, 1)
-        total += sum(map(len, distances[start:]))
-    truth_m = np.concatenate(distances)
-    return np.arange(len(truth_m)) * STEP_S, truth_m, np.concatenate(softness)
+            scene.stay(wall_m, 0.5, 1)
+    return scene.arrays()
+
+
+def parting(world, seed):
+    """The same for one hazard, which steps aside. If the world has open space, that is behind it half the time."""
+    scene = Scene(world, seed)
+    wall_m = scene.wall()
+    scene.hazard()
+    scene.stay(math.inf if world.open_space and scene.rng.random() < 0.5 else wall_m, AFTER_S, AFTER_S)
+    return scene.arrays()
 
 
 def ease(share):
