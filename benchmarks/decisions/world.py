@@ -86,11 +86,11 @@ def truth(world, seconds, seed):
 
 
 def parting(world, seed):
-    """The same for one hazard, which steps aside. If the world has open space, that is behind it half the time."""
+    """The same for one hazard, which steps aside. Half the time, there is open space behind it."""
     scene = Scene(world, seed)
     wall_m = scene.wall()
     scene.hazard()
-    scene.stay(math.inf if world.open_space and scene.rng.random() < 0.5 else wall_m, AFTER_S, AFTER_S)
+    scene.stay(math.inf if scene.rng.random() < 0.5 else wall_m, AFTER_S, AFTER_S)
     return scene.arrays()
 
 
