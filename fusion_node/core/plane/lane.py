@@ -115,7 +115,7 @@ class Lane(Zone):
             yield "unsure", None
 
     def _in_sight(self, name: str) -> bool:
-        return any(cone.name == name and cone.state.place is not None and not cone.state.misses for cone in self._lanes)
+        return any(cone.name == name and cone.keeper.state.place is not None for cone in self._lanes)
 
     def _decision(self, estimate: Estimate, valid_s: float, boot: str, seq: int) -> Decision:
         standing, safe_m_s = self.standing, 0.0

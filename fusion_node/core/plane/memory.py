@@ -60,13 +60,13 @@ class Memory:
         return self.first_place + index * p.ARC_POINTS
 
     def vacate(self, first: int, time_s: float) -> None:
-        """Drop a place whose object was seen to go, and what other sensors remember of that object."""
+        """Drop a place whose object was seen to go, and whatever else is remembered of that object."""
         group = self.table[first : first + p.ARC_POINTS]
         group[:, KIND], owner = NONE, int(group[0, OWNER])
         self.vacated = [each for each in self.vacated if time_s - each[0] < p.WITNESS_S]
         self.vacated += [(time_s, owner, x_m, y_m) for x_m, y_m in group[::2, :2].tolist()]
         apart_m = np.hypot(*(self._groups[:, :, None, axis] - group[:, axis] for axis in (X, Y))).min(axis=(1, 2))
-        self._groups[(apart_m < p.WITNESS_M) & (self._groups[:, 0, OWNER] != owner), :, KIND] = NONE
+        self._groups[apart_m < np.where(self._groups[:, 0, OWNER] == owner, p.BORNE_OUT_M, p.WITNESS_M), :, KIND] = NONE
 
     def is_vacated(self, first: int, time_s: float) -> bool:
         """Whether another sensor has just seen an object go from there."""
@@ -81,10 +81,10 @@ class Memory:
         (x_m, y_m, heading_rad, _), outline = odometer.pose, self._outline
         _leave_behind(self.places, x_m, y_m, heading_rad, odometer.driven_m, outline.corners, outline.round_m)
 
-    def is_sound(self, firsts: list[int | None], sensors: int) -> bool:
-        """Whether a saved table, and rows that a sensor has saved, point only to what exists."""
+    def is_sound(self, first: int | None, sensors: int) -> bool:
+        """Whether a saved table, and a row that a sensor has saved, point only to what exists."""
         groups, owners = range(self.first_place, len(self.table), p.ARC_POINTS), self.table[:, OWNER]
-        return all(first is None or first in groups for first in firsts) and 0 <= owners.min() <= owners.max() < sensors
+        return (first is None or first in groups) and 0 <= owners.min() <= owners.max() < sensors
 
     def forget(self, owners: list[int]) -> None:
         self.places[np.isin(self.places[:, OWNER], owners), KIND] = NONE
@@ -121,8 +121,7 @@ def weigh(
                 continue
             dx, dy = row[X] - x, row[Y] - y
             at_m, off_rad = math.sqrt(dx * dx + dy * dy), off_axis_rad(dx, dy, yaw)
-            moved_m = math.sqrt((x - row[FROM_X]) ** 2 + (y - row[FROM_Y]) ** 2)
-            same_pose = moved_m < p.SAME_POSE_M and abs(yaw - row[FROM_YAW]) < p.SAME_POSE_RAD
+            same_pose = _is_same_pose(row, x, y, yaw)
             if range_m < at_m + within_m:
                 if range_m > at_m - within_m and off_rad < p.WIDEST * half_rad:
                     row[CHANCE] = 1.0
@@ -138,22 +137,32 @@ def weigh(
 
 
 @compiled
-def keep_ends(table: Floats, first: int, x: float, y: float, yaw: float, half_rad: float, dead_m: float) -> None:
-    """The object was lost at this pose. If it can have left the cone by a side, that is where it is."""
+def keep_ends(table: Floats, first: int, x: float, y: float, yaw: float, half_rad: float, dead_m: float) -> bool:
+    """The object was lost at this pose. If it can have left the cone by a side, that is where it is.
+
+    Returns whether the middle of its arc was in view.
+    """
     group, ends = table[first : first + p.ARC_POINTS], 0
     for point in range(p.ARC_POINTS):
-        row = group[point]
-        dx, dy = row[X] - x, row[Y] - y
-        if (
-            math.sqrt((x - row[FROM_X]) ** 2 + (y - row[FROM_Y]) ** 2) < p.SAME_POSE_M
-            and abs(yaw - row[FROM_YAW]) < p.SAME_POSE_RAD
-        ):
-            return
-        if row[KIND] and (off_axis_rad(dx, dy, yaw) > p.EDGE * half_rad or dx * dx + dy * dy < dead_m**2):
+        dx, dy = group[point, X] - x, group[point, Y] - y
+        if off_axis_rad(dx, dy, yaw) > p.EDGE * half_rad or dx * dx + dy * dy < dead_m**2:
             ends |= 1 << point
-    for point in range(p.ARC_POINTS if ends else 0):
-        if group[point, KIND] and not ends >> point & 1:
-            group[point, KIND] = CREEP
+    left = at_rest = False
+    for point in range(p.ARC_POINTS):
+        left |= group[point, KIND] > NONE and ends >> point & 1 == 1
+        at_rest |= _is_same_pose(group[point], x, y, yaw)
+    for point in range(p.ARC_POINTS):
+        if at_rest:
+            group[point, FROM_YAW] = math.nan  # no motion of the robot lost it, so every miss counts from now on
+        elif group[point, KIND] and left:
+            group[point, KIND] = SOLID if ends >> point & 1 else CREEP
+    return not ends >> p.ARC_POINTS // 2 & 1
+
+
+@compiled
+def _is_same_pose(row: Floats, x: float, y: float, yaw: float) -> bool:
+    moved_m = math.sqrt((x - row[FROM_X]) ** 2 + (y - row[FROM_Y]) ** 2)
+    return bool(math.isnan(row[FROM_YAW]) or (moved_m < p.SAME_POSE_M and abs(yaw - row[FROM_YAW]) < p.SAME_POSE_RAD))
 
 
 @compiled

@@ -5,9 +5,12 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fusion_node.core.odometry import Pose
 from fusion_node.settings import Setup
+
+Viewpoint = tuple[float, float, float]  # where a sensor is in the odometry frame, and its heading
 
 
 class Mount(NamedTuple):
@@ -21,8 +24,7 @@ class Mount(NamedTuple):
         sensor, half_rad = setup.settings.sensors[name], math.radians(setup.models[name].fov_deg / 2)
         return cls(sensor.x_m or 0.0, sensor.y_m or 0.0, math.radians(sensor.yaw_deg or 0.0), half_rad)
 
-    def at(self, pose: Pose) -> tuple[float, float, float]:
-        """Its position and its heading in the odometry frame."""
+    def at(self, pose: Pose) -> Viewpoint:
         x_m, y_m, heading_rad, _ = pose
         cos, sin = math.cos(heading_rad), math.sin(heading_rad)
         return x_m + self.x_m * cos - self.y_m * sin, y_m + self.x_m * sin + self.y_m * cos, heading_rad + self.yaw_rad
@@ -31,7 +33,7 @@ class Mount(NamedTuple):
         """From the nearest edge of its cone to a heading: 0 if that is within it."""
         return max(abs(math.remainder(self.yaw_rad - heading_rad, math.tau)) - self.half_rad, 0.0)
 
-    def points(self, ranges_m: list[float]) -> "np.typing.NDArray[np.complex128]":
+    def points(self, ranges_m: list[float]) -> NDArray[np.complex128]:
         """Points across its cone at each range, in the robot's frame."""
         count = 2 + math.ceil(self.half_rad / 0.05)
         bearings = np.exp(1j * (self.yaw_rad + np.linspace(-self.half_rad, self.half_rad, count)))

@@ -4,7 +4,7 @@
 SIDE_M = 0.03  # passing nearer than this costs speed. Any more, and doors are shut
 GRAZE_M = 0.01  # nearer than this counts as a hit
 LEAD_S = 0.1  # a command stands until the next, and its points are up to a reading old
-LEAST_M_S = 0.02  # slower than this is a halt, so that the robot does not inch up to its margin for ever
+LEAST_M_S = 0.08  # slower than this is a halt, so that the robot does not inch up to its margin for ever
 MOST_M_S = 30.0  # stands for no limit, as when a round robot turns on the spot
 LOOKS_ALONG_DEG = 20.0  # a cone that comes this near to the direction of travel shows the way
 UNSURE_M = 0.1  # added to the margin while the robot's motion is only known from its commands
@@ -18,17 +18,21 @@ OWN_M_S = 0.4  # an object that closes this much faster than the robot drives is
 
 # Where in the cone it is, from the ranges so far.
 HISTORY, HISTORY_STEP_S = 12, 0.08  # echoes kept, and the least time between them
-FIT_M, FIT_SHARE = 0.015, 0.03  # how well a still point fits them: this, plus the sensor's jitter and odometry's error
+FIT_M, FIT_SHARE = 0.01, 0.03  # how well a still point fits them: this, plus the sensor's noise and odometry's error
+NOISE_GAIN = 0.05
 UNTRUSTED = 4.0  # times as loosely, when the robot's motion is only known from its commands
 WIDEST = 1.25  # times the stated cone: the true one is never quite that
 
 # Places.
-STILL_S = 0.5  # what stood still this long is a place
+STILL_S = 0.4  # what stood still this long is a place: at speed, a thin leg is heard for little longer
+NARROW_RAD, SPOT_S = 0.09, 0.15  # a cone of under 10 degrees places a thing at once, and sees it go as surely
+LONG_S = 0.7  # unless that stood this long, and so may be a low box that has sunk under the beam
 NEAR_M = 1.2  # but only within this range: further off, the arc is too wide to say where
 INNER = 0.6  # of the stated cone: the part in which a reading surely shows what is there
 EDGE = 0.7  # of it: something that left the cone by the side is beyond this
 SAME_POSE_M, SAME_POSE_RAD = 0.003, 0.01  # from so near to where it saw a place, a sensor should see it again
 GONE = 0.02  # a place is gone once no factory gives its misses more than this chance
+MISS_S = 0.05  # misses that come more often than this count as less than one each
 PAST = 0.2  # the chance, at most, that an echo from beyond an object is a ghost or came through it
 DOUBT_S = 0.6  # after an object seems to move off, the time in which something else may prove to stand behind it
 WITNESS_M, WITNESS_S = (

@@ -26,12 +26,20 @@ def bearing_rad(point: int, half_rad: float) -> float:
 def draw(
     table: Floats, first: int, x: float, y: float, yaw: float, half_rad: float, range_m: float, mask: int, kind: float
 ) -> None:
-    """Put an arc, seen from a pose, in the group that starts at row `first`."""
+    """Put an arc, seen from a pose, in the group that starts at row `first`.
+
+    Only its middle is solid. While the object is in sight, the robot may creep towards an end: that either proves
+    empty, or brings the middle into the way.
+    """
+    count = rank = 0
+    for point in range(ARC_POINTS):
+        count += mask >> point & 1
     for point in range(ARC_POINTS):
         row, angle = table[first + point], yaw + bearing_rad(point, half_rad)
         row[X], row[Y] = x + range_m * math.cos(angle), y + range_m * math.sin(angle)
-        row[KIND] = kind if mask >> point & 1 else NONE
+        row[KIND] = NONE if not mask >> point & 1 else kind if count // 3 <= rank < count - count // 3 else CREEP
         row[CHANCE], row[FROM_X], row[FROM_Y], row[FROM_YAW] = 1.0, x, y, yaw
+        rank += mask >> point & 1
 
 
 @compiled

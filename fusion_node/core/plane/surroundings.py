@@ -10,6 +10,7 @@ from fusion_node.core.odometry import Odometer
 from fusion_node.core.plane import parameters as p
 from fusion_node.core.plane import sectors
 from fusion_node.core.plane.cone import LIVE_ROWS, Cone, ConeState
+from fusion_node.core.plane.keeper import KeeperState
 from fusion_node.core.plane.memory import Memory, Remembered
 from fusion_node.core.plane.scanner import Scanner, ScannerState
 from fusion_node.core.plane.sweep import Outline
@@ -23,7 +24,7 @@ Device = Cone | Scanner | Switch
 class SurroundingsState(msgspec.Struct):
     table: bytes
     vacated: list[tuple[float, int, float, float]]
-    cones: list[tuple[ConeState, SensorState, BeamState, bytes]]
+    cones: list[tuple[ConeState, KeeperState, SensorState, BeamState, bytes]]
     scanners: list[ScannerState]
     switches: list[SwitchState]
 
@@ -55,7 +56,10 @@ class Surroundings:
 
     @property
     def state(self) -> SurroundingsState:
-        cones = [(each.state, each.sensor.state, each.beam.state, each.history.tobytes()) for each in self.cones]
+        cones = [
+            (each.state, each.keeper.state, each.sensor.state, each.beam.state, each.history.tobytes())
+            for each in self.cones
+        ]
         scanners, switches = [each.state for each in self._scanners], [each.state for each in self._switches]
         return SurroundingsState(self.memory.table.tobytes(), self.memory.vacated, cones, scanners, switches)
 
@@ -64,9 +68,9 @@ class Surroundings:
         memory = self.memory
         memory.table[:], memory.vacated = np.frombuffer(state.table).reshape(memory.table.shape), state.vacated
         for cone, saved in zip(self.cones, state.cones, strict=True):
-            cone.state, cone.sensor.state, cone.beam.state, history = saved
+            cone.state, cone.keeper.state, cone.sensor.state, cone.beam.state, history = saved
             cone.history[:] = np.frombuffer(history).reshape(cone.history.shape)
-            if not memory.is_sound([cone.state.place, *(first for first, _ in cone.state.doubts)], len(self.names)):
+            if not memory.is_sound(cone.keeper.state.place, len(self.names)):
                 raise ValueError("out of range")  # the kernels do not check their indices
         for scanner, scanner_state in zip(self._scanners, state.scanners, strict=True):
             scanner.state = scanner_state
