@@ -68,8 +68,9 @@ class Watch:
             return  # strays stopped it
         if track and self._lately(track, look):
             distance_m = track.distance_m - max(track.closing_m_s, 0.0) * look.profile.lag_s
-            if distance_m < look.stop_m + p.NEARLY_M and (track.followed or not followed_only):
-                self._begin("sight" if track.followed else "glimpse", look, distance_m)
+            real = track.followed or track.came_m > p.NEAR_M  # ghosts neither last nor travel
+            if distance_m < look.stop_m + p.NEARLY_M and (real or not followed_only):
+                self._begin("sight" if real else "glimpse", look, distance_m)
         if evidence.gap < SOON and not followed_only:
             self._begin("glimpse", look, evidence.close_m)
 
