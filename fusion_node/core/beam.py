@@ -1,7 +1,7 @@
 """A beam: one sensor, or several that look at the same spot, with the interval filter that their readings drive."""
 
 from dataclasses import dataclass
-from math import inf
+from math import ceil, floor, inf
 
 from fusion_node.core.filter.bank import Filter, FilterState
 from fusion_node.core.filter.cells import cell_edges_m, centres_m
@@ -61,13 +61,13 @@ class Beam:
         lower, upper, cell = self.filter.update(
             index, outcome, step_s, course.closing_m_s * step_s if course else 0.0, look.stop_m
         )
-        estimate.p_lower, estimate.p_upper = lower * 1e6 // 1.0 / 1e6, 0.0 - upper * -1e6 // 1.0 / 1e6  # outwards
+        estimate.p_lower, estimate.p_upper = floor(lower * 1e6) / 1e6, ceil(upper * 1e6) / 1e6  # outwards
         centre_m, width_m = self._cells_m[cell]
         reach_m = width_m + 2.0 * look.noise_m
         if centre_m == inf:
             estimate.distance_m = None
         elif -reach_m < look.distance_m - centre_m < reach_m:  # the reading is finer than its cell
-            estimate.distance_m = (look.distance_m * 1e4 + 0.5) // 1.0 / 1e4
+            estimate.distance_m = floor(look.distance_m * 1e4 + 0.5) / 1e4
         elif estimate.distance_m is None or abs(estimate.distance_m - centre_m) > reach_m:
             estimate.distance_m = round(centre_m, 4)
         if course:

@@ -42,4 +42,5 @@ class Course:
         """The highest speed of the robot at which it can still halt within `room_m` of this zone."""
         if not self._share:
             return self.speed.max_m_s
-        return min(self.speed.max_m_s, self.speed.safe_m_s(room_m, reaction_s) / abs(self._share))
+        safe_m_s = self.speed.safe_m_s(room_m, reaction_s) / abs(self._share)
+        return safe_m_s if safe_m_s < self.speed.max_m_s else self.speed.max_m_s

@@ -4,7 +4,7 @@ Each sensor has a beam of its own, and several also share a fused one. The fused
 them see. The others see to it that a second sensor takes nothing away from the first.
 """
 
-from math import ceil, inf
+from math import ceil, floor, inf
 
 from fusion_node.core import parameters as p
 from fusion_node.core.beam import Beam, Estimate
@@ -34,7 +34,8 @@ class LineZone(Zone):
             sensor.others += [other for other in self.sensors if other is not sensor]
         # A robot that drives at the safe speed should not be stopped by noise.
         wobbles_m = [2 * profile.noise_m[profile.likelihood.outcome(top_m)] for profile in profiles]
-        self._keep_m = [stop_m + wobble_m for wobble_m in (*wobbles_m, min(wobbles_m))][: len(beams)]
+        self._keeps = [(beam, stop_m + m) for beam, m in zip(beams, (*wobbles_m, min(wobbles_m)), strict=False)]
+        self._fused = beams[-1]
 
     def take(self, index: int, time_s: float, raw_m: float, late: bool) -> None:
         if self.switches and index >= len(self.sensors):
@@ -56,7 +57,7 @@ class LineZone(Zone):
         self.standing.stop_m = sensor.look.stop_m = self._stop_in_force_m()
         self.beams[index].weigh(0, sensor.look)
         if sensor.others:
-            self.beams[-1].weigh(index, sensor.look)
+            self._fused.weigh(index, sensor.look)
         self._judge(index, sensor, track)
         if self.course:
             self._remember(sensor, track, self.course)
@@ -75,8 +76,8 @@ class LineZone(Zone):
     def _stop_in_force_m(self) -> float:
         """`stop_m`, plus braking, plus what an object closes by itself before the next reading."""
         own_m_s = braking_m = lead_m = 0.0
-        if (course := self.course) is not None:
-            own_m_s, braking_m = max(course.closing_m_s, 0.0), course.braking_m(self._reaction_s())
+        if (course := self.course) is not None and course.closing_m_s > 0.0:
+            own_m_s, braking_m = course.closing_m_s, course.braking_m(self._reaction_s())
         for sensor in self.sensors:
             tracker = sensor.state.watch.tracker
             track = tracker.lead
@@ -101,7 +102,7 @@ class LineZone(Zone):
                 watch.free()
             if watch.hold.state == "clear" and track is None:
                 self._let_go(index, look.time_s, surely_open=True)
-        if self.beams[-1].estimate.p_upper > self.stop_risk:
+        if self._fused.estimate.p_upper > self.stop_risk:
             for each in self.sensors:
                 if each.state.watch.hold.state in ("clear", "glimpsed"):
                     each.look.time_s, each.look.stop_m = look.time_s, look.stop_m
@@ -115,7 +116,7 @@ class LineZone(Zone):
 
     def _let_go(self, index: int, time_s: float, surely_open: bool) -> None:
         self.sensors[index].state.echo_s = time_s
-        for beam in (self.beams[index], self.beams[-1]):
+        for beam in (self.beams[index], self._fused):
             if beam.estimate.p_upper >= self.go_risk:
                 beam.overrule(self.standing.stop_m, surely_open)
 
@@ -145,7 +146,7 @@ class LineZone(Zone):
                 state.place = None
 
     def _estimate(self, time_s: float) -> Estimate:
-        return self.beams[-1].estimate
+        return self._fused.estimate
 
     def _held(self, sensor: Sensor, going: bool) -> Reason | None:
         state = sensor.state
@@ -155,7 +156,7 @@ class LineZone(Zone):
         if (course := self.course) is not None:
             if state.place and not course.speed.creep_m_s and state.place.distance_m(course) < self.standing.stop_m:
                 return "blind"
-            room_m = self.beams[-1].estimate.sure_m - self.stop_m
+            room_m = self._fused.estimate.sure_m - self.stop_m
             if not going and room_m < course.speed.stopping_m(LEAST_GO_M_S, sensor.reaction_s):
                 return "unsure"  # it would only inch forwards and stop again
         return "unsure" if not going and state.watch.evidence.gap < SOON else None
@@ -169,18 +170,29 @@ class LineZone(Zone):
         return self._publish(estimate, distance_m, valid_s, boot, seq, safe_m_s, None)
 
     def _reaction_s(self) -> float:
-        return max([sensor.reaction_s for sensor in self.sensors])
+        slowest_s = 0.0
+        for sensor in self.sensors:
+            if (reaction_s := sensor.reaction_s) > slowest_s:
+                slowest_s = reaction_s
+        return slowest_s
 
     def _safe_m_s(self, course: Course) -> float:
         """Slow down for what any beam is sure of. For what it suspects or remembers, slow to a creep and no more."""
         sure_m = wary_m = inf
-        for beam, keep_m in zip(self.beams, self._keep_m, strict=True):
-            sure_m, wary_m = min(sure_m, beam.estimate.sure_m - keep_m), min(wary_m, beam.estimate.wary_m - keep_m)
+        for beam, keep_m in self._keeps:
+            if (room_m := beam.estimate.sure_m - keep_m) < sure_m:
+                sure_m = room_m
+            if (room_m := beam.estimate.wary_m - keep_m) < wary_m:
+                wary_m = room_m
         period_s = 0.0
-        for sensor, keep_m in zip(self.sensors, self._keep_m, strict=False):
-            period_s = max(period_s, sensor.state.pulse.period_s)
+        for index, sensor in enumerate(self.sensors):
+            if sensor.state.pulse.period_s > period_s:
+                period_s = sensor.state.pulse.period_s
             if place := sensor.state.place:
-                wary_m = min(wary_m, place.distance_m(course) - keep_m if course.known else 0.0)
-        lead_s = self._reaction_s() + period_s
-        safe_m_s = min(course.safe_m_s(sure_m, lead_s), max(course.safe_m_s(wary_m, lead_s), course.speed.creep_m_s))
-        return max(int(1000 * safe_m_s) / 1000, min(LEAST_GO_M_S, course.speed.max_m_s))
+                wary_m = min(wary_m, place.distance_m(course) - self._keeps[index][1] if course.known else 0.0)
+        lead_s, speed = self._reaction_s() + period_s, course.speed
+        safe_m_s = course.safe_m_s(wary_m if wary_m < sure_m else sure_m, lead_s)
+        if safe_m_s < speed.creep_m_s:
+            safe_m_s = min(course.safe_m_s(sure_m, lead_s), speed.creep_m_s)
+        safe_m_s = floor(1000.0 * safe_m_s) / 1000.0
+        return safe_m_s if safe_m_s > LEAST_GO_M_S else max(safe_m_s, min(LEAST_GO_M_S, speed.max_m_s))

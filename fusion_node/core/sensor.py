@@ -147,8 +147,9 @@ class Sensor:
     @property
     def reaction_s(self) -> float:
         """The time from a sudden obstacle to STOP."""
-        profile = self.profile
-        return READINGS_TO_REACT * max(profile.period_s, self.state.pulse.period_s) + profile.refresh_s + profile.lag_s
+        profile, measured_s = self.profile, self.state.pulse.period_s
+        period_s = measured_s if measured_s > profile.period_s else profile.period_s
+        return READINGS_TO_REACT * period_s + profile.refresh_s + profile.lag_s
 
     def fault(self, time_s: float) -> Reason | None:
         """Why the sensor cannot be believed now, if it cannot."""

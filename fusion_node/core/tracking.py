@@ -71,7 +71,7 @@ class Track:
         ahead_s, closing_m_s = gap_s + self.time_s - self.fast_s, self.closing_m_s
         off_m = abs(distance_m - self.fast_m + closing_m_s * ahead_s)
         if self.fast_s - self.slow_s > SPEED_S:
-            free_m = gap_s * (SWERVE_M_S if closing_m_s < 2 * SWERVE_M_S else closing_m_s / 2)
+            free_m = gap_s * (SWERVE_M_S if closing_m_s < 2.0 * SWERVE_M_S else closing_m_s / 2.0)
         else:
             free_m = ahead_s * MAX_SPEED_M_S
         if not off_m < 3.0 * noise_m + free_m:
@@ -95,7 +95,9 @@ class Track:
         self.closing_m_s = 0.0 if -noise_m < closed_m < noise_m else slope_m_s
 
         self.stride_s += period_s
-        moved_m, stride_m = slow_m - self.stride_m, min(STRIDE * noise_m, STRIDE_M)
+        moved_m, stride_m = slow_m - self.stride_m, STRIDE * noise_m
+        if stride_m > STRIDE_M:
+            stride_m = STRIDE_M
         # It must be moving still, and not by one bad echo.
         if (
             not -stride_m <= moved_m <= stride_m
@@ -103,7 +105,7 @@ class Track:
             and (last_m - self.stride_m) / moved_m > 0.5
         ):
             self.came_m, self.stride_m, self.stride_s = self.came_m - moved_m if moved_m < 0 else 0.0, slow_m, 0.0
-        elif self.stride_s > STEADY_S + 2 * period_s:
+        elif self.stride_s > STEADY_S + 2.0 * period_s:
             self.came_m, self.stride_m, self.stride_s = min(self.came_m, CAME_IN_M) / 2, slow_m, 0.0
         return True
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from math import inf
+from math import floor, inf
 from typing import Protocol
 
 import msgspec
@@ -127,7 +127,7 @@ class Zone:
 
         standing.time_s, standing.reason, standing.sensor = time_s, reason, who
         standing.due_s = deadline_s if time_s < deadline_s else self._next_due_s(time_s)
-        valid_s = ((deadline_s - time_s) * 1e6 // 1.0 or 1.0) / 1e6 if reason == "clear" else 0.0
+        valid_s = (floor((deadline_s - time_s) * 1e6) or 1) / 1e6 if reason == "clear" else 0.0
         return self._decision(estimate, valid_s, boot, seq)
 
     @property

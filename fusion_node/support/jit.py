@@ -8,13 +8,14 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar, cast
 
-from numba import njit
+from numba import njit, typeof
 from numba.extending import overload
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Sums may be reordered, so that they vectorise. Infinities and NaN keep their meaning.
 _OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "arcp", "nsz"}, "error_model": "numpy"}
+_entries: dict[Callable[..., Any], Callable[..., Any]] = {}
 
 
 def compiled(function: F) -> F:
@@ -37,5 +38,18 @@ def compiled(function: F) -> F:
                 kernel = njit(**_OPTIONS)(function)
         return kernel(*arguments)
 
+    def entry(*arguments: Any) -> Any:
+        call(*arguments)
+        return kernel.compile(tuple(map(typeof, arguments)))
+
+    _entries[call] = entry
     overload(call, jit_options=_OPTIONS, strict=False)(lambda *_: function)  # so that kernels can call each other
     return cast(F, call)
+
+
+def direct(function: F, *arguments: Any) -> F:
+    """Call a compiled function, and return a way into its code that is quicker, as it does not look at types.
+
+    Give that only arrays of the same kinds as these.
+    """
+    return cast(F, _entries[function](*arguments))

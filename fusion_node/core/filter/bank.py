@@ -13,6 +13,7 @@ from fusion_node.core.filter import kernels, per_toss
 from fusion_node.core.filter.cells import Floats, centres_m
 from fusion_node.core.filter.kernels import NOTHING
 from fusion_node.core.filter.likelihood import Likelihood
+from fusion_node.support.jit import direct
 
 WINDOW = 12  # per-toss looks back over this many readings of every sensor
 SLOTS_ALONE, SLOTS_SHARED = 48, 384  # and over at most this many in all
@@ -99,8 +100,10 @@ class Filter:
         self._work = np.zeros((2, size))
 
         self.forget()
-        self.update(0, NOTHING, 0.0, 0.0, 0.0)  # compile now, not on the first reading
-        self.clear_to(0.1)
+        arrays = self.belief, self.grid, self._step, *self._tables[0][:4], self._fits
+        self._advance = direct(kernels.advance, *arrays, NOTHING, 0, 0, 0.0, 0.0, 0.0, 0.0)
+        self._clear_to = direct(kernels.clear_to, self.belief, self.grid, risk)
+        self.update(0, NOTHING, 0.0, 0.0, 0.0)  # compile per-toss now, not on the first reading
         self.forget()
 
     def forget(self, surely_open: bool = False) -> None:
@@ -129,7 +132,7 @@ class Filter:
         if outcome != NOTHING:
             surprise = self._surprises_hz * step_s
             memory.previous, memory.dropouts = outcome, (2 if dropouts else 1) if outcome == no_target else 0
-        bounds = kernels.advance(
+        bounds = self._advance(
             self.belief,
             self.grid,
             self._step,
@@ -170,7 +173,7 @@ class Filter:
 
     def clear_to(self, risk: float) -> float:
         """How far the way is clear, but for a chance of `risk`."""
-        return kernels.clear_to(self.belief, self.grid, risk)
+        return self._clear_to(self.belief, self.grid, risk)
 
     def fit(self, sensor: int) -> dict[str, float]:
         """Each factory's share of the likelihood of recent readings."""

@@ -55,19 +55,12 @@ def advance(
     for i in range(size):
         close[i] = min(1.0, max(0.0, (stop_m - grid[START, i]) / grid[WIDTH, i]))
     weigh(step[FACTORY:], chances, rates, repeats, outcome, previous, dropouts)
+    for m in range(0, mappings, 3):
+        sweep(belief[m], belief[min(m + 1, mappings - 1)], belief[min(m + 2, mappings - 1)], closing, opening)
 
     best_fit, least, greatest, cautious = 0.0, 1.0, -1.0, 0
     for m in range(mappings):
         row, likelihood = belief[m], step[FACTORY + factory_of[m]]
-        carried = 0.0
-        for i in range(size - 2, -1, -1):
-            here, crosses = row[np.uintp(i)], closing[np.uintp(i)]  # unsigned, to skip the check for negative indices
-            row[np.uintp(i)] = (here + carried) * (1 - crosses)
-            carried = carry(carried, crosses, here * crosses)
-        for i in range(size - 1):
-            here, crosses = row[i], opening[i]
-            row[i] = (here + carried) * (1 - crosses)
-            carried = carry(carried, crosses, here * crosses)
         total = within = 0.0
         for i in range(size):
             row[i] = ((1 - surprise) * row[i] + surprise * landing[i]) * likelihood[i]
@@ -89,6 +82,20 @@ def advance(
         if belief[cautious, i] > most:
             likeliest, most = i, belief[cautious, i]
     return least, greatest, likeliest
+
+
+@compiled
+def sweep(a: Floats, b: Floats, c: Floats, closing: Floats, opening: Floats) -> None:
+    """Let three beliefs drift, which takes no longer than one: each cell waits for the last. They may be the same."""
+    last = len(a) - 2
+    for way, crossing in ((-1, closing), (1, opening)):
+        from_a = from_b = from_c = 0.0
+        for count in range(last + 1):
+            i = np.uintp(count if way > 0 else last - count)  # unsigned, to skip the check for negative indices
+            in_a, in_b, in_c, crosses = a[i], b[i], c[i], crossing[i]
+            a[i], from_a = (in_a + from_a) * (1 - crosses), carry(from_a, crosses, in_a * crosses)
+            b[i], from_b = (in_b + from_b) * (1 - crosses), carry(from_b, crosses, in_b * crosses)
+            c[i], from_c = (in_c + from_c) * (1 - crosses), carry(from_c, crosses, in_c * crosses)
 
 
 def carry(carried: float, share: float, joining: float) -> float:
