@@ -12,7 +12,7 @@ from fusion_node.settings import Setup
 
 SETTLE_READINGS, MAX_READINGS = 15, 200
 PLACES = 4  # tried for the obstacle, and for the background
-ALIKE = 3  # of sensors that are alike, more only stop the robot sooner
+ENOUGH = 3  # sensors, with one of each kind: more that are alike only stop the robot sooner
 
 
 def worst_reaction_s(setup: Setup, zone: str, only_one_sees: bool = False) -> float:
@@ -23,7 +23,7 @@ def worst_reaction_s(setup: Setup, zone: str, only_one_sees: bool = False) -> fl
     settings, kinds = setup.settings, dict[str, list[str]]()
     for name in settings.ranges_of(zone):
         kinds.setdefault(repr(setup.models[name]), []).append(name)
-    names = [name for alike in kinds.values() for name in alike[:ALIKE]]
+    names = [name for alike in kinds.values() for name in alike[: math.ceil(ENOUGH / len(kinds))]]
     stop_m, top_stop_m = settings.zones[zone].stop_m, setup.top_stop_m(zone)
     nearest_m = max(setup.span_m(name)[0] for name in names)
     farthest_m = min(setup.span_m(name)[1] for name in names)
