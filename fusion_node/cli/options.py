@@ -44,7 +44,7 @@ NoTarget = Annotated[
 ]
 Time = Annotated[str | None, Option("--time", metavar="COLUMN", help="The column of time stamps, by name or number.")]
 TimeUnit = Annotated[
-    str | None, Option("--time-unit", metavar="UNIT", help="s, ms, us, ns, min or days, for stamps that are numbers.")
+    str | None, Option("--time-unit", metavar="UNIT", help="s, ms, us, ns, min, days or hhmmss, for numeric stamps.")
 ]
 Rate = Annotated[float | None, Option("--rate", metavar="HZ", help="Readings a second, in place of time stamps.")]
 AllowBackwards = Annotated[
