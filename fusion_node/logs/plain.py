@@ -89,6 +89,9 @@ def _items(log: Log, table: Table, plan: Plan) -> Iterator[Event | Truth]:
                 value = read(with_unit(cell, row[units]) if units is not None and kind in RANGES else cell)
                 if kind == "scan" and plan.angles and value is not None:
                     angle_rad = plan.angles[1](cell := row[plan.angles[0]])
+                turn_rad_s = None
+                if kind == "speed" and plan.turns and (cell := row[plan.turns[0]]):
+                    turn_rad_s = plan.turns[1](cell)
             except InputError as error:
                 raise log.error(str(error), line) from None
             except ValueError:
@@ -109,6 +112,9 @@ def _items(log: Log, table: Table, plan: Plan) -> Iterator[Event | Truth]:
                 continue
             if statuses and name in statuses and (status := row[statuses[name][0]]):
                 value = statuses[name][1].apply(status, value)
+            if kind == "speed" and turn_rad_s is not None:
+                yield Event(time_s, kind, name, value, turn_rad_s)
+                continue
             yield Event(time_s, kind, name, value) if kind else Truth(time_s, name, value)
         if learned:
             for name, columns in learned.items():

@@ -38,6 +38,7 @@ class Plan:
     time: int | None = None
     units: int | None = None  # a column that holds the unit of each row
     angles: tuple[int, Callable[[str], float]] | None = None  # the column and reader, if rows are points of scans
+    turns: tuple[int, Reader] | None = None  # the turn rate, in the speed's rows
     statuses: dict[str, tuple[int, StatusRule]] = field(default_factory=dict)  # by sensor, in a capture
 
 
@@ -233,6 +234,11 @@ class Planner:
         plain = quantities.cell_reader(table, "", {"": 1.0})
         if speed:
             self._other(speed.column, "speed", "", plain, lambda at: quantities.speed_reader(self.log, table, at))
+            titles = ("turn", "turn_rad_s") if speed.turn_column == "turn" else (speed.turn_column,)
+            if self.settings.robot and (turns := self._first_of(*titles)) is not None:
+                self.plan.turns = turns, quantities.turn_reader(self.log, table, turns)
+            elif self.settings.robot:
+                self.log.warnings.append(f"there is no column {speed.turn_column!r}, so the robot's turns are unknown")
         for name, detector in self.settings.detectors.items():
             if not detector.variables:
                 self._other(detector.column or name, "score", name, plain, lambda _: plain)

@@ -134,6 +134,13 @@ def speed_reader(log: Log, table: Table, column: int) -> Reader:
     return cell_reader(table, unit, METRES_A_SECOND)
 
 
+def turn_reader(log: Log, table: Table, column: int) -> Reader:
+    title = table.header[column]
+    unit, rad_s = ("deg/s", math.radians(1)) if "deg" in title.lower() or "°" in title else ("rad/s", 1.0)
+    log.read_as.append(f"turn rate: column {title!r}, in {unit}")
+    return cell_reader(table, unit, {unit: rad_s})
+
+
 def fixed_truth_m(log: Log, text: str) -> float | None:
     """The distance in a truth such as `2.5m`, or None if `text` is not one."""
     number, unit = split_quantity(text)
