@@ -10,7 +10,7 @@ app = typer.Typer()
 
 @app.command()
 def check(config: Annotated[Path, typer.Argument(metavar="CONFIG", help="The settings file.")]) -> None:
-    """Validate settings without opening any port, and show each zone's mappings and reaction time."""
+    """Validate settings without opening any port, and show what they mean: reaction times, cones and gaps."""
     from fusion_node.settings import load_setup
     from fusion_node.settings.review import describe, warnings
 
@@ -22,6 +22,7 @@ def check(config: Annotated[Path, typer.Argument(metavar="CONFIG", help="The set
             check_scenario(sensor.port.removeprefix("sim://"), config.parent)
 
     from fusion_node.core.reaction import worst_reaction_s
+    from fusion_node.settings import coverage
 
     print(f"{config}: ok. Node {setup.settings.node.name}, {setup.settings.node.combination}")
     for zone in setup.settings.zones:
@@ -32,5 +33,12 @@ def check(config: Annotated[Path, typer.Argument(metavar="CONFIG", help="The set
         if len(setup.settings.ranges_of(zone)) > 1:
             reaction += f", or {worst_reaction_s(setup, zone, only_one_sees=True):.2f} s if only one sensor sees it"
         print(reaction)
-    for warning in warnings(setup):
+    if setup.settings.robot:
+        from rich.console import Console
+
+        from fusion_node.cli.outline import outline
+
+        Console(highlight=False).print("", outline(setup), sep="\n", soft_wrap=True)
+        print("", *coverage.notes(setup), sep="\n")
+    for warning in (*warnings(setup), *coverage.warnings(setup)):
         typer.echo(f"warning: {warning}", err=True)
