@@ -16,6 +16,7 @@ from pathlib import Path
 from statistics import fmean, median
 from typing import NamedTuple
 
+import numpy as np
 from msgspec.structs import replace
 
 from fusion_node.core.pipeline import Pipeline
@@ -26,12 +27,14 @@ from fusion_simulators import geometry
 from fusion_simulators.geometry import AX, AY, BX, BY, GLASS, RADIUS
 
 CONFIG = Path(__file__).parents[1] / "config" / "indoor.toml"
+RIGS = {"indoor": CONFIG, "lidar": CONFIG.with_name("lidar.toml"), "both": Path(__file__).with_name("both.toml")}
 SCENES = [
     *("doorway", "turn-at-wall", "crossing", "stepping-aside", "chair-leg", "low-box"),
     *("glass-door", "slanted-wall", "reversing", "curve", "docking", "empty-hall"),
 ]
 GHOSTS = [0.005, 0.05]
 GHOST_SHORT = 0.87  # as on a real HC-SR04. The rest read long, or as no target in open space
+DUST = 0.2  # times the share of ghosts, in a scanner's points: 0.1% and 1%
 REPORTED_FROM = 1_000_000  # tuning seeds start at 0
 CREEP_SLACK_M_S = 0.02  # odometry and motors are not exact
 
@@ -53,6 +56,8 @@ class Rival:
     def apply(self, event):
         if event.kind == "reading":
             self.read(event.name, event.value)
+        elif event.kind == "scan":
+            self.scan(event.name, np.asarray(event.scan.distances_m), np.asarray(event.scan.angles_rad))
         elif event.kind in ("command", "dock"):
             gap_m, reaction_s, cause = self.ahead(event.value, event.turn_rad_s)
             brake, lag_s = self.speed.brake_m_s2, reaction_s + self.speed.delay_s
@@ -65,24 +70,42 @@ class Rival:
     def read(self, sensor, distance_m):
         pass
 
+    def scan(self, sensor, distances_m, angles_rad):
+        pass
+
 
 class Script(Rival):
     """Each sensor's median of three marks a point on its axis, which counts if it lies in the robot's lane."""
 
     REACTION_S = 0.25  # two readings to move a median, and one command
     SIDE_M = 0.1
+    SCAN_SIDE_M = 0.03
 
     def __init__(self, setup):
         super().__init__(setup)
         self.sensors, self.models = setup.settings.sensors, setup.models
+        self.lanes = {}
         self.last = {name: deque([math.inf] * 3, 3) for name in self.sensors}
 
     def read(self, sensor, distance_m):
         if not math.isnan(distance_m):
             self.last[sensor].append(max(distance_m, 0.0))
 
+    def scan(self, sensor, distances_m, angles_rad):
+        """A scan gives the nearest point in the lane, ahead and astern."""
+        mount, seen = self.sensors[sensor], np.isfinite(distances_m)
+        turns = np.exp(1j * (angles_rad[seen] + math.radians(mount.yaw_deg)))
+        points = complex(mount.x_m, mount.y_m) + distances_m[seen] * turns
+        lane_m = points.real[abs(points.imag) < self.robot.radius_m + self.SCAN_SIDE_M]
+        for sign in 1, -1:
+            nearest_m = min(sign * lane_m[sign * lane_m > self.robot.radius_m], default=math.inf)
+            self.lanes.setdefault((sensor, sign), deque([math.inf] * 3, 3)).append(float(nearest_m))
+
     def ahead(self, speed_m_s, _turn_rad_s):
         gaps_m = [(math.inf, "")]
+        for (name, sign), last in self.lanes.items():
+            if sign * speed_m_s > 0:
+                gaps_m.append((median(last) - self.robot.radius_m, name))
         for name, sensor in self.sensors.items():
             if (distance_m := median(self.last[name])) < math.inf:
                 point = complex(sensor.x_m, sensor.y_m) + cmath.rect(distance_m, math.radians(sensor.yaw_deg))
@@ -119,8 +142,11 @@ DRIVERS = {"node": Pipeline, "script": Script, "oracle": Oracle}
 
 @cache
 def plan_of(scene, ghost, config=CONFIG):
-    plan, ghosts = make_plan(scene, config), {"ghost": ghost, "ghost_short": GHOST_SHORT}
-    sensors = {name: replace(s, noise=s.noise | ghosts) for name, s in plan.scenario.sensors.items()}
+    plan = make_plan(scene, config)
+    sensors = dict(plan.scenario.sensors)
+    for name, sensor in sensors.items():
+        share = DUST * ghost if plan.setup.settings.sensors[name].kind == "scan" else ghost
+        sensors[name] = replace(sensor, noise=sensor.noise | {"ghost": share, "ghost_short": GHOST_SHORT})
     return replace(plan, scenario=replace(plan.scenario, sensors=sensors))
 
 
@@ -187,8 +213,9 @@ class Trace:
 
     def __call__(self, event, decisions, driver, plane):
         self.plane, (at, yaw) = plane, plane.drive.pose
-        if event.kind == "reading":
-            self.readings.setdefault(event.name, []).append((event.time_s, event.value))
+        if event.kind in ("reading", "scan"):
+            distance_m = event.scan.nearest_m if event.scan else event.value
+            self.readings.setdefault(event.name, []).append((event.time_s, distance_m))
         elif event.kind in ("command", "dock"):
             places = [plane.drive.pose.to_world(complex(*p[:2])) for p in getattr(driver, "places", list)()]
             self.places += [(event.time_s, place) for place in places]
@@ -237,7 +264,12 @@ def main():
     parser.add_argument("scenes", nargs="*", default=SCENES, help="shipped names or files")
     parser.add_argument("--drivers", nargs="+", choices=DRIVERS, default=["node", "script"])
     parser.add_argument("--ghosts", nargs="+", type=float, default=GHOSTS)
-    parser.add_argument("--config", type=Path, default=CONFIG)
+    parser.add_argument(
+        "--config",
+        type=lambda given: RIGS.get(given, Path(given)),
+        default=CONFIG,
+        help="a settings file; or lidar, for an LD06 alone; or both, for that beside the sonars",
+    )
     parser.add_argument("--runs", type=int, default=42, help="seeds for each scene and share of ghosts")
     parser.add_argument("--tuning", action="store_true", help="use seeds from 0 on, and list the node's failures")
     parser.add_argument("--seed", type=int, help="one trip alone")

@@ -37,7 +37,7 @@ class View:
     def __init__(self, name: str, console: Console | None = None, named: bool = False) -> None:
         """With `named`, each plain line starts with the node's name."""
         self.name, self._prefix = name, f"{name}  " * named
-        self.note = ""  # the caller's own line
+        self.note: str | Text = ""  # the caller's own line
         self.trouble: str | None = None  # with the connection
         self.status: Status | None = None
         self._console = console or Console(highlight=False)
@@ -76,7 +76,7 @@ class View:
             return
         for zone in self._zones:
             self._print_zone(zone, now_s)
-        said = [*self._warnings(now_s), self.note]
+        said = [*self._warnings(now_s), str(self.note)]
         for line in said:
             if line and line not in self._said:
                 self._print(line, now_s)
@@ -85,7 +85,7 @@ class View:
     def picture(self, now_s: float) -> Group:
         title = Text.assemble(("fusion-node ", "dim"), (_printable(self.name), "bold"))
         lines = [Text(warning, "yellow") for warning in self._warnings(now_s)]
-        return Group(title, self._table(now_s), *lines, *([Text(self.note)] if self.note else []))
+        return Group(title, self._table(now_s), *lines, *([Text.assemble(self.note)] if self.note else []))
 
     def row(self, now_s: float) -> tuple[Text, Text, Text]:
         """The node in one line: its name, its worst zone's verdict, and what is amiss."""

@@ -66,10 +66,13 @@ def open_ports(plan: Plan, places: Mapping[str, str], devices: Mapping[str, str]
 def wired(plan: Plan, places: Mapping[str, str]) -> Settings:
     """The plan's settings, with every input coming from the simulation."""
     settings = plan.settings
-    sensors = {
-        name: replace(sensor, port=places[name], topic=None, unit=plan.scenario.settings.sensors[name].unit)
-        for name, sensor in settings.sensors.items()
-    }
+    sensors = {}
+    for name, sensor in settings.sensors.items():
+        wire = plan.scenario.settings.sensors[name]
+        model = sensor.model or ("generic_scan" if wire.protocol != sensor.protocol else None)  # as it was by topic
+        sensors[name] = replace(
+            sensor, port=places[name], topic=None, unit=wire.unit, protocol=wire.protocol, model=model
+        )
     detectors = {name: replace(d, topic=d.topic or f"sim/score/{name}") for name, d in settings.detectors.items()}
     speed = settings.speed
     if speed and not speed.topic and not settings.robot:  # on a route, the gate brings it

@@ -1,4 +1,4 @@
-"""The demo: a simulated sensor on a pseudo-terminal, the node, its embedded broker, and motors behind a `Gate`."""
+"""The demo: simulated sensors on pseudo-terminals, the node, its embedded broker, and motors behind a `Gate`."""
 
 import asyncio
 import contextlib
@@ -7,9 +7,11 @@ import signal
 import tempfile
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 from rich.console import Console
+from rich.text import Text
 
 from fusion_gate.gate import Gate
 from fusion_node.node.broker import embedded_broker
@@ -17,22 +19,24 @@ from fusion_node.node.node import Node
 from fusion_node.node.outputs.journal import log
 from fusion_node.node.view import View, follow
 from fusion_node.settings import Mqtt, resolve
-from fusion_node.simulation.bench import open_ports, places_of, wired
-from fusion_node.simulation.plan import make_plan
+from fusion_node.simulation.bench import open_ports, places_of, through_gate, wired
+from fusion_node.simulation.plan import Plan, make_plan
+from fusion_node.simulation.top_view import KEY, top_view
+from fusion_node.simulation.virtual import Wires
 from fusion_simulators.emulator import Emulator, Player
-from fusion_simulators.line import Line
-from fusion_simulators.scenario import Scenario
+from fusion_simulators.plane import Plane
 from fusion_simulators.simulation import Simulation
 
 NAME = "demo"
-MOTOR_CYCLE_S = 0.1  # the motors stop by themselves unless told again within this
+SCENARIO = "tour"
+HELD_M_S = 0.05
 
 
 async def run_demo(seconds: float | None) -> int:
     """Until a signal, or for `seconds` from when the node is ready. Returns the exit status."""
     log.addHandler(logging.NullHandler())  # the view shows the node's problems, and log lines would tear it
     signals: list[int] = []
-    plan = make_plan(NAME)
+    plan = make_plan(SCENARIO)
     async with contextlib.AsyncExitStack() as stack:
         url = await stack.enter_async_context(embedded_broker())  # outlives the node, so its last STOP is seen
         places = places_of(plan, Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="fusion-demo-"))), {})
@@ -48,7 +52,7 @@ async def run_demo(seconds: float | None) -> int:
             asyncio.get_running_loop().add_signal_handler(number, stop, number)
         view = stack.enter_context(View(NAME))
         view.note = "Loading the filter. The first start compiles it, which takes a few seconds."
-        jobs = follow(url, NAME, view), _drive(plan.scenario, node, emulator, view, seconds)
+        jobs = follow(url, NAME, view), _drive(plan, node, emulator, view, seconds)
         tasks = [asyncio.create_task(job) for job in jobs]
         for task in tasks:
             task.add_done_callback(lambda _: node.stop())
@@ -64,38 +68,46 @@ async def run_demo(seconds: float | None) -> int:
     return 130 if signal.SIGINT in signals else 0
 
 
-async def _drive(scenario: Scenario, node: Node, emulator: Emulator, view: View, seconds: float | None) -> None:
-    live = Console().is_interactive
+async def _drive(plan: Plan, node: Node, emulator: Emulator, view: View, seconds: float | None) -> None:
+    live, settings = Console().is_interactive, node.pipeline.setup.settings
+    await asyncio.to_thread(_compile, plan)
     await node.ready.wait()
-    with contextlib.suppress(TimeoutError):
-        async with Gate(node.url, NAME, scenario.settings.zones) as gate, asyncio.timeout(seconds):
-            for seed in count():
-                simulation = Simulation(scenario, seed)
-                world = simulation.world
-                assert isinstance(world, Line)
-                async for output in Player(simulation):
-                    if output:
+    async with Gate(node.url, NAME, settings.zones) as gate:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                for seed in count():  # the tour ends where it began
+                    simulation, wires = Simulation(plan.scenario, seed), Wires(plan)
+                    readings_m: dict[str, Any] = {}
+                    plane = simulation.world
+                    assert isinstance(plane, Plane)
+                    async for output in Player(simulation):
+                        if output is None:
+                            continue
                         emulator.put(output)
-                    for zone in scenario.settings.zones:
-                        world.drive.permit(world.time_s, zone, MOTOR_CYCLE_S if gate.go else 0.0)
-                    view.note = _story(scenario, world, live)
+                        if output.kind == "bytes":
+                            readings_m |= {event.name: event.value for event in wires.events(plane.time_s, output)}
+                        if (allowed_m_s := through_gate(output, gate, plane)) is not None:
+                            story = _story(plane, bool(output.value) and abs(allowed_m_s) < HELD_M_S)
+                            view.note = _picture(plane, node, readings_m, story, allowed_m_s) if live else story
 
 
-def _story(scenario: Scenario, world: Line, live: bool) -> str:
-    """What is really happening, which the node cannot know. A terminal also gets a picture."""
-    (zone,) = scenario.settings.zones
-    distance_m, speed_m_s = world.distance_m(zone), world.drive.speed_m_s
-    person = world.person_m(zone) <= distance_m
-    if person:
-        story = "Someone has stepped in."
-    elif any(fault.from_s <= world.time_s < fault.until_s for fault in scenario.faults):
-        story = "Ghosts: about one reading in ten is false. The robot should drive on."
-    elif distance_m < scenario.settings.zones[zone].stop_m:
-        story = "The robot has reached the wall. In a moment it starts again."
-    else:
-        story = "The robot drives at a wall."
-    if not live:
-        return story
-    cells = [round(length_m * 12) for length_m in (world.drive.travel_m, distance_m)]
-    road = ("." * cells[0] + "[robot]" + " " * cells[1] + "&" * person).ljust(54)[:54]
-    return f"\n{road}|wall  {speed_m_s:.2f} m/s\n{story}\nCtrl-C ends the demo."
+def _compile(plan: Plan) -> None:
+    """On a first start the world's geometry takes seconds to compile, for which the sensors must not fall silent."""
+    world = Simulation(plan.scenario).world
+    world.seen_by(next(iter(plan.scenario.sensors)), "front")
+    world.distance_m("front")
+
+
+def _story(plane: Plane, held: bool) -> str:
+    """What is really happening, which the node cannot know."""
+    if held and plane.distance_m("front") < 1:
+        return "It waits for someone to pass." if plane.person_m("front") < 1 else "Something is in the way."
+    if plane.follower.on_detour:
+        return "It has waited long enough, and takes a detour."
+    return "The robot follows its route. One reading in fifty is a ghost."
+
+
+def _picture(plane: Plane, node: Node, readings_m: dict[str, float], story: str, allowed_m_s: float) -> Text:
+    places = [complex(*place[:2]) for place in node.pipeline.places()]
+    speeds = f"allowed {allowed_m_s:5.2f} m/s, driving {plane.drive.speed_m_s:5.2f} m/s"
+    return Text.assemble(top_view(plane, readings_m, places), "\n", KEY, f"\n{speeds}. Ctrl-C ends the demo.\n{story}")

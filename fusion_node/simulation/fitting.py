@@ -8,15 +8,15 @@ from msgspec.structs import asdict, replace
 from fusion_node import settings as node
 from fusion_node.belief.learning.cells import variable_named
 from fusion_node.detectors import learned_detector
+from fusion_node.settings.coverage import is_optical
 from fusion_node.support.errors import InputError
 from fusion_node.support.tomlfile import convert
 from fusion_simulators import PRESETS, Noise
 from fusion_simulators import scenario as sim
+from fusion_simulators.file import ANY_SCANNER
 from fusion_simulators.line import Line
 
 IN_SIGHT = 0.975  # an object is not moved out beyond this share of a sensor's reach
-NARROWEST_SONAR_DEG = 10
-OF_LIGHT = ("tf", "tof", "vl53", "lidar", "lightware")  # how the names of such models and protocols begin
 
 
 def fitted(scenario: sim.Scenario, setup: node.Setup) -> tuple[sim.Scenario, list[str]]:
@@ -42,16 +42,18 @@ def _on_route(scenario: sim.Scenario, setup: node.Setup) -> sim.Scenario:
     named |= {fault.sensor for fault in scenario.faults} - {"", sim.SPEED}
     for name in sorted(named - settings.sensors.keys() - settings.detectors.keys()):
         raise InputError(f"it needs a sensor or detector named {name!r}")
+    if scenario.drops and all(sensor.kind != "cliff" for sensor in settings.sensors.values()):
+        raise InputError("it has a drop, which needs a cliff sensor")
     for key, setting in ("speed_m_s", "max_m_s"), ("brake_m_s2", "brake_m_s2"), ("delay_s", "delay_s"):
         if getattr(robot, key) == getattr(own, setting):
             robot = replace(robot, **{key: getattr(theirs, setting)})
     sensors = {}
     for name, model in setup.models.items():
         told, wired = scenario.sensors.get(name, sim.Sensor()), settings.sensors[name]
-        light = told.light
-        if light is None:
-            light = model.fov_deg < NARROWEST_SONAR_DEG or (wired.model or wired.protocol or "").startswith(OF_LIGHT)
+        light = is_optical(setup, name) if told.light is None else told.light
         kind, usual = scenario.lidars if light else scenario.sonars, asdict(sim.Sensor())
+        if wired.kind in ("cliff", "bumper"):
+            kind = sim.Sensor()
         given = {key: value for key, value in asdict(told).items() if value != usual[key]}
         told = replace(kind, **given | {"noise": kind.noise | told.noise, "light": light})
         span = {key: told.noise[key] for key in ("min_m", "max_m") if key in told.noise}
@@ -85,7 +87,8 @@ def _on_line(scenario: sim.Scenario, setup: node.Setup) -> sim.Scenario:
         places = {name: zone_names[each.zone] for name, each in ours.items()}
         return _match(what, places, {name: each.zone for name, each in theirs.items()}, "in zone")
 
-    names = match("sensor", own.sensors, settings.sensors) | match("detector", own.detectors, settings.detectors)
+    ranges = {name: sensor for name, sensor in settings.sensors.items() if sensor.kind == "range"}
+    names = match("sensor", own.sensors, ranges) | match("detector", own.detectors, settings.detectors)
     told = {theirs: ours for ours, theirs in names.items()}
     sensors = {
         name: _fitted_sensor(scenario.sensors[told[name]], scenario.noise(told[name]), model)
@@ -104,7 +107,7 @@ def _on_line(scenario: sim.Scenario, setup: node.Setup) -> sim.Scenario:
     }
     for zone in zones:
         if zone not in zone_names.values():  # empty, it would be `blind` from the start
-            sight_m = min(setup.span_m(name)[1] for name in settings.sensors_of(zone))
+            sight_m = min(setup.span_m(name)[1] for name in settings.ranges_of(zone) or settings.sensors_of(zone))
             away_m = (setup.top_stop_m(zone) + sight_m) / 2
             objects[f"{zone} backdrop"] = sim.Thing(zone=zone, distance_m=away_m, alongside=True)
     faults = [
@@ -142,7 +145,7 @@ def _moved(scenario: sim.Scenario, setup: node.Setup, zone_names: dict[str, str]
             each_m + new_m - old_m if each_m > old_m or new_m > old_m else each_m * new_m / old_m
             for each_m in (thing.distance_m, thing.nearest_m)
         )
-        sight_m = min(setup.span_m(sensor)[1] for sensor in setup.settings.sensors_of(zone_names[zone]))
+        sight_m = min(setup.span_m(sensor)[1] for sensor in setup.settings.ranges_of(zone_names[zone]))
         kept_m = min(distance_m, max(thing.distance_m, IN_SIGHT * sight_m))
         lost_m = max(lost_m, distance_m - kept_m)
         objects[name] = replace(thing, distance_m=kept_m, nearest_m=thing.nearest_m and nearest_m)
@@ -160,7 +163,7 @@ def _check_reach(scenario: sim.Scenario, ours: str, setup: node.Setup, theirs: s
     """A sensor too short for the opening scene leaves its zone `blind`, so the robot would never start."""
     opening_m = Line(scenario).distance_m(ours)
     told_m = [scenario.noise(name).max_m for name in scenario.settings.sensors_of(ours)]
-    for name in setup.settings.sensors_of(theirs):
+    for name in setup.settings.ranges_of(theirs):
         reach_m = setup.span_m(name)[1]
         if reach_m < opening_m <= max(told_m, default=0.0) and not setup.settings.sensors[name].start_open:
             raise InputError(f"it starts {opening_m:g} m from an object, and sensor {name!r} sees only {reach_m:g} m")
@@ -212,9 +215,11 @@ def _fitted_sensor(told: sim.Sensor, noise: Noise, model: node.Model) -> sim.Sen
 
 
 def _wired(settings: node.Settings) -> node.Settings:
-    """Without the broker, and with a unit for every line of text: a sensor that is only replayed may have none."""
-    sensors = {
-        name: replace(sensor, unit=sensor.unit or "m") if sensor.protocol in (None, "text") else sensor
-        for name, sensor in settings.sensors.items()
-    }
+    """Without the broker, and with a wire for every sensor: one that comes by topic may lack a unit or protocol."""
+    sensors = dict(settings.sensors)
+    for name, sensor in sensors.items():
+        if sensor.kind == "scan" and not sensor.protocol:
+            sensors[name] = replace(sensor, protocol=ANY_SCANNER)
+        elif sensor.protocol in (None, "text"):
+            sensors[name] = replace(sensor, unit=sensor.unit or "m")
     return replace(settings, mqtt=node.Mqtt(), sensors=sensors)

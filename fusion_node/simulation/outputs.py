@@ -14,6 +14,7 @@ from fusion_node.messages import Decision
 from fusion_node.simulation.judge import Outcome
 from fusion_node.simulation.plan import Plan
 from fusion_node.simulation.virtual import Observer, World, simulate
+from fusion_node.support.errors import InputError, option
 from fusion_node.support.outfile import LOG, replacing
 from fusion_node.tables import split_unit
 
@@ -58,6 +59,8 @@ def simulate_to_files(plan: Plan, seed: int, log: Path | None, page: Path | None
     observers: list[Observer] = []
     with contextlib.ExitStack() as stack:
         if log:
+            if any(sensor.kind == "scan" for sensor in plan.settings.sensors.values()):
+                raise InputError(f"{option('out')}: a table cannot hold scans; {option('report')} shows the run")
             draft = stack.enter_context(replacing(log, LOG, plan.inputs))
             observers.append(LogWriter(plan, stack.enter_context(draft.open("w", encoding="utf-8", newline=""))))
         if not page:

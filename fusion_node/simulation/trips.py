@@ -16,6 +16,8 @@ def judge_trip(scenario: Scenario, plane: Plane, seed: int, held_by: str = "") -
     where = f"x = {plane.drive.pose.at.real:.2f} m, y = {plane.drive.pose.at.imag:.2f} m"
     if trip_s is not None:
         ending = f"arrived after {trip_s:.1f} s"
+    elif plane.fallen:
+        ending = f"went over the edge at {where}"
     elif plane.over:
         ending = f"stood still for {STILL_S:g} s from {plane.still[0]:.1f} s, at {where}"
     else:

@@ -19,6 +19,7 @@ from fusion_simulators.scenario import SPEED, Detector, Fault, FeedFault, Robot,
 
 SHIPPED = Path(__file__).parent / "scenarios"
 INDOOR = Path(__file__).parent / "indoor.toml"  # the robot on a route, unless the scenario brings its own
+ANY_SCANNER = "ld06"  # carries the scans of a sensor that names no protocol
 MAX_WALL_POINTS = 5000
 
 # The keys that only one of the two worlds has a use for.
@@ -28,7 +29,7 @@ OF_A_LINE = {
     "expect": "max_blind_s max_false_stops stop go",
 }
 OF_A_PLANE = {
-    "": "walls poles boxes people sonars lidars cone_error mirror",
+    "": "walls poles boxes people drops sonars lidars cone_error mirror",
     "robot": "radius_m footprint_m margin_m turn_radius_m turn_rad_s turn_rad_s2 drift patience_s dock_m_s",
     "expect": "max_trip_s",
 }
@@ -123,7 +124,7 @@ def _fill_in_devices(settings: Tables) -> None:
             if name == SPEED:
                 raise InputError(f"the name {name!r} is taken by the robot's speed feed")
     for sensor in settings["sensors"].values():
-        if sensor.setdefault("protocol", "text") == "text":
+        if sensor.setdefault("protocol", ANY_SCANNER if sensor.get("kind") == "scan" else "text") == "text":
             sensor.setdefault("unit", "m")
     for name, detector in settings["detectors"].items():
         trust = {} if "model" in detector else {"ppv": 0.95, "npv": 0.95}
@@ -170,15 +171,15 @@ def _check_world(tables: Tables) -> None:
 
 
 def _check_route(scenario: Scenario) -> None:
-    names = [*scenario.walls, *scenario.poles, *scenario.boxes, *scenario.people]
+    names = [*scenario.walls, *scenario.poles, *scenario.boxes, *scenario.people, *scenario.drops]
     for name, count in Counter(names).items():
         if count > 1:
-            raise InputError(f"the name {name!r} is taken: give each wall, pole, box and person its own")
+            raise InputError(f"the name {name!r} is taken: give each wall, pole, box, person and drop its own")
     if sum(len(wall.points_m) for wall in scenario.walls.values()) > MAX_WALL_POINTS:
         raise InputError(f"walls: they have more than the limit of {MAX_WALL_POINTS:,} points in all")
     for index, point in enumerate(scenario.route):
         if point.dock is not None:
-            _known(f"route[{index}].dock", "thing", point.dock, names)
+            _known(f"route[{index}].dock", "thing", point.dock, scenario.things)
             if index + 1 < len(scenario.route):
                 raise InputError(f"route[{index}].dock: docking ends the trip, so it belongs to the last waypoint")
     if scenario.route and scenario.robot.speed_m_s <= 0:

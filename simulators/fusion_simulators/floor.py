@@ -56,6 +56,17 @@ class Box(Flat, frozen=True, kw_only=True):
     width_m: VariedSize = 0.3
 
 
+class Drop(Table, frozen=True, kw_only=True):
+    """A rectangle in which the floor is lower, such as a stairwell. Only a cliff sensor sees it."""
+
+    x_m: VariedMetres = 0.0
+    y_m: VariedMetres = 0.0
+    yaw_deg: VariedDegrees = 0.0
+    length_m: VariedSize = 1.0
+    width_m: VariedSize = 1.0
+    depth_m: VariedSize = 0.18
+
+
 class Step(Table, frozen=True, kw_only=True):
     """Wait until the robot is that near, wait some more, and then walk. A coordinate that is left out stays."""
 

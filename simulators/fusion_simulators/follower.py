@@ -51,10 +51,15 @@ class Follower:
         self.legs = list(route)  # those still to drive, with any detour
         self.detours = 0
         self._robot, self._step_m = robot, width_m + BERTH_M
+        self._route_legs = len(route)  # how many of the legs came after the latest detour
         self._turning = self._backing = False
         self._moved: tuple[float, Pose] = 0.0, Pose()
         self._blocked_m = -math.inf  # along the route, where the present obstacle was met
         self._side, self._tries, self._base_m = 1, 0, 0.0
+
+    @property
+    def on_detour(self) -> bool:
+        return len(self.legs) > self._route_legs
 
     def command(self, time_s: float, pose: Pose) -> tuple[float, float, bool]:
         """The speed and the turn rate that it wants, and whether it is docking."""
@@ -128,5 +133,5 @@ class Follower:
         self.legs = [Leg(pose.at, behind, along_m, along_m, -math.copysign(BACK_M_S, leg.speed_m_s))]
         self.legs += [Leg(a, b, a_m, b_m, *stretch[0][4:]) for (a, a_m), (b, b_m) in pairwise(stops) if a != b]
         self.legs += [each._replace(start=rejoin, from_m=rejoin_m) for each in rest[:1]] + rest[1:]
-        self._backing = True
+        self._backing, self._route_legs = True, len(rest)
         self.detours += 1

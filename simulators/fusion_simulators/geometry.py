@@ -16,18 +16,27 @@ Pieces = NDArray[np.float64]
 # The columns. ECHO is the chance of an echo at best, which fades around REACH. OWNER numbers the thing.
 AX, AY, BX, BY, RADIUS, HEIGHT, GLASS, ECHO, GLANCE, REACH, OWNER = range(11)
 INF = math.inf
+TOUCH_M = 0.003  # a smaller gap is a contact
 
 
 @compiled
 def sighted_m(
-    pieces: Pieces, x: float, y: float, yaw: float, half_rad: float, height_m: float, light: bool, luck: float
+    pieces: Pieces,
+    x: float,
+    y: float,
+    yaw: float,
+    half_rad: float,
+    height_m: float,
+    light: bool,
+    luck: float,
+    up_rad: float,
 ) -> float:
-    """The distance to the nearest point in a cone that answers, or inf.
+    """The distance in the plane to the nearest point in a cone that answers, or inf. The cone is tilted by `up_rad`.
 
     Sound comes back from a piece whose chance of an echo is above `luck`, which is drawn evenly from 0 to 1.
     """
     cos, sin, edge_x, edge_y = math.cos(yaw), math.sin(yaw), math.cos(half_rad), math.sin(half_rad)
-    nearest_m = INF
+    nearest_m, lowest_slope = INF, math.tan(up_rad - half_rad)
     for row in range(len(pieces)):
         piece = pieces[row]
         if light and piece[GLASS]:
@@ -39,13 +48,25 @@ def sighted_m(
         else:
             px, py, slant_rad = _on_face(ax, ay, bx, by, edge_x, edge_y)
         distance_m = math.sqrt(px * px + py * py)
-        if distance_m >= nearest_m or height_m - distance_m * edge_y / edge_x > piece[HEIGHT]:  # or under the beam
+        if distance_m >= nearest_m or height_m + distance_m * lowest_slope > piece[HEIGHT]:  # or under the beam
             continue
         if not light and luck >= piece[ECHO] * _fade(slant_rad / piece[GLANCE]) * _fade(distance_m / piece[REACH]):
             continue
         if not _hidden(pieces, row, x, y, px * cos - py * sin, px * sin + py * cos, height_m, light):
             nearest_m = distance_m
     return nearest_m
+
+
+@compiled
+def scanned_m(pieces: Pieces, rays: Pieces, half_rad: float, height_m: float) -> Pieces:
+    """The distance along each ray of light, given as x, y, yaw and tilt, to a piece or to the floor."""
+    distances_m = np.empty(len(rays))
+    for row in range(len(rays)):
+        up_rad = rays[row, 3]
+        flat_m = sighted_m(pieces, rays[row, 0], rays[row, 1], rays[row, 2], half_rad, height_m, True, 0.0, up_rad)
+        floor_m = height_m / -math.sin(up_rad) if up_rad < 0 else INF
+        distances_m[row] = min(flat_m / math.cos(up_rad), floor_m)
+    return distances_m
 
 
 @compiled

@@ -96,6 +96,7 @@ class Line:
 
     def __init__(self, scenario: Scenario) -> None:
         self.drive = Drive(scenario)
+        self._zones = {name: sensor.zone for name, sensor in scenario.settings.sensors.items()}
         self.time_s = 0.0
         self.closest: tuple[float, float, str] = (INF, 0.0, "")  # distance, time and name of the nearest approach
         self._present: dict[str, list[_Body]] = {zone: [] for zone in scenario.settings.zones}
@@ -141,6 +142,12 @@ class Line:
             if body.distance_m < nearest_m and (body.thing.seen_by is None or sensor in body.thing.seen_by):
                 nearest_m, soft = body.distance_m, body.soft
         return nearest_m, soft
+
+    def depth_m(self, _cliff: str) -> float:
+        return 0.0  # a line has no drops
+
+    def pressed(self, bumper: str) -> bool:
+        return self.distance_m(self._zones[bumper]) <= 0
 
     def _move(self, time_s: float) -> None:
         span_s = time_s - self.time_s

@@ -2,8 +2,6 @@
 
 import cmath
 import math
-from collections import deque
-from itertools import pairwise
 from random import Random
 from typing import NamedTuple
 
@@ -12,21 +10,20 @@ import numpy as np
 from fusion_node.support.errors import InputError
 from fusion_simulators import geometry
 from fusion_simulators.chassis import Chassis, Pose
-from fusion_simulators.fields import draw
-from fusion_simulators.floor import Box, Person, Pole, Solid, Wall
-from fusion_simulators.follower import Follower, Leg
-from fusion_simulators.geometry import AX, BY, OWNER, Pieces
+from fusion_simulators.follower import Follower
+from fusion_simulators.geometry import OWNER, TOUCH_M, Pieces
+from fusion_simulators.layout import legs_of, pieces_of, pit_of
+from fusion_simulators.people import Walker
 from fusion_simulators.scenario import Scenario
 from fusion_simulators.trip import STILL_M, STILL_S, Contact
 
 INF = math.inf
 STEP_S = 0.02  # the longest step of the motion
-TOUCH_M = 0.003
+PRESS_M = 0.01  # a bumper closes at this gap
+TRACK = 0.8  # the wheels are this share of the robot's width apart
 PARTED_M = 0.02  # a contact lasts until the gap is this wide again
 CLOSING_M_S = 0.01  # a robot that closes faster than this on what it touches has caused the contact
 SIGHT_M = 20.0  # a zone with nothing within this is open space
-EDGE_REACH_M = 1.5  # how far a sonar hears a bare edge. A pole's echo carries farther by REACH_PER_RADIUS
-REACH_PER_RADIUS = 25.0
 
 
 class Cone(NamedTuple):
@@ -36,38 +33,6 @@ class Cone(NamedTuple):
     height_m: float
     light: bool
     random: Random
-
-
-class Walker:
-    """A person, with the figures drawn for this run."""
-
-    def __init__(self, person: Person, piece: Pieces, flip: int, random: Random) -> None:
-        self.piece, self.keep_m = piece, max(person.keep_m, TOUCH_M)
-        self.at = to = complex(piece[0, AX], piece[0, BY])
-        self.speed_m_s = draw(person.speed_m_s, random)
-        self.steps: deque[tuple[float, float, complex]] = deque()
-        for step in person.steps:
-            x_m = to.real if step.x_m is None else draw(step.x_m, random)
-            to = complex(x_m, to.imag if step.y_m is None else flip * draw(step.y_m, random))
-            self.steps.append((draw(step.robot_within_m or INF, random), draw(step.wait_s, random), to))
-        self._leaves_s = INF
-
-    def walk(self, time_s: float, span_s: float, pose: Pose, outline: Pieces) -> None:
-        within_m, wait_s, to = self.steps[0]
-        if self._leaves_s == INF and abs(pose.at - self.at) <= within_m:
-            self._leaves_s = time_s + wait_s
-        if time_s < self._leaves_s:
-            return
-        stride = cmath.rect(min(self.speed_m_s * span_s, abs(to - self.at)), cmath.phase(to - self.at))
-        if geometry.gap(self.piece, outline, pose.at.real, pose.at.imag, pose.yaw)[0] < self.keep_m:
-            inwards = cmath.rect(1.0, cmath.phase(pose.at - self.at))
-            if (stride / inwards).real > 0:  # round the robot, and a little outwards to clear its corners
-                stride = inwards * abs(stride) * complex(-0.6, math.copysign(0.8, (stride / inwards).imag))
-        self.at += stride
-        self.piece[0, AX : BY + 1] = 2 * (self.at.real, self.at.imag)
-        if abs(to - self.at) < 1e-9:
-            self.steps.popleft()
-            self._leaves_s = INF
 
 
 class Plane:
@@ -82,12 +47,12 @@ class Plane:
         self.closest: tuple[float, float, str] = (INF, 0.0, "")  # gap, time and name of the nearest approach
         self.contacts: list[Contact] = []
         self.arrived_s: float | None = None
-        self.over = False  # it has arrived, or has stood still for too long
+        self.over = self.fallen = False  # it is over once it has arrived, fallen, or stood still for too long
         self.still: tuple[float, complex] = 0.0, 0j  # since when, and where
 
         self._names, self._scenario = list(scenario.things), scenario
         rows = [
-            row for owner, thing in enumerate(scenario.things.values()) for row in _pieces(thing, owner, flip, random)
+            row for owner, thing in enumerate(scenario.things.values()) for row in pieces_of(thing, owner, flip, random)
         ]
         self.pieces: Pieces = np.array(rows, float).reshape(-1, OWNER + 1)
         first = len(rows) - len(scenario.people)  # people come last, with a piece each
@@ -103,10 +68,12 @@ class Plane:
             at, yaw = complex(wired.x_m or 0.0, wired.y_m or 0.0), math.radians(wired.yaw_deg or 0.0)
             half_rad = math.radians(min(widen * (sensor.cone_deg or 0.0) / 2, 89.9))
             self.cones[name] = Cone(
-                at, yaw, half_rad, sensor.height_m, bool(sensor.light), Random(f"{seed}/{name}/echo")
+                at, yaw, half_rad, wired.z_m or sensor.height_m, bool(sensor.light), Random(f"{seed}/{name}/echo")
             )
         width_m = settings.robot.reach_m(math.pi / 2) + settings.robot.reach_m(-math.pi / 2)
-        self.follower = Follower(scenario.robot, width_m, _route(scenario, flip, random))
+        self.follower = Follower(scenario.robot, width_m, legs_of(scenario, flip, random))
+        self.pits = [pit_of(name, drop, flip, random) for name, drop in scenario.drops.items()]
+        self._wheels = -0.5j * TRACK * width_m, 0j, 0.5j * TRACK * width_m
         self._gap_m, row = self._gap(Pose())
         if self._gap_m < TOUCH_M:
             raise InputError(f"with seed {seed} the robot, which starts at [0, 0], already touches {self._name(row)!r}")
@@ -136,7 +103,20 @@ class Plane:
         on_robot, yaw, half_rad, height_m, light, random = self.cones[sensor]
         pose = self.drive.pose
         at, luck = pose.to_world(on_robot), random.random()
-        return geometry.sighted_m(self.pieces, at.real, at.imag, pose.yaw + yaw, half_rad, height_m, light, luck), 0.0
+        return geometry.sighted_m(
+            self.pieces, at.real, at.imag, pose.yaw + yaw, half_rad, height_m, light, luck, 0.0
+        ), 0.0
+
+    def depth_m(self, cliff: str) -> float:
+        """How far the floor has dropped away under a cliff sensor."""
+        at = self.drive.pose.to_world(self.cones[cliff].at)
+        return max((pit.depth_m for pit in self.pits if pit.holds(at)), default=0.0)
+
+    def pressed(self, bumper: str) -> bool:
+        """A bumper covers the half of the robot that it faces."""
+        at, yaw = self.drive.pose
+        nudged = Pose(at + cmath.rect(TOUCH_M / 10, yaw + self.cones[bumper].yaw), yaw)
+        return self._gap_m < PRESS_M and self._gap(nudged)[0] < self._gap(self.drive.pose)[0]
 
     def distance_m(self, zone: str) -> float:
         """How far the robot could move straight into the zone before it touches, or inf in open space."""
@@ -177,6 +157,10 @@ class Plane:
                 drive.speed_m_s = drive.turn_rad_s = 0.0
         elif self._gap_m > PARTED_M:
             self._touching = False
+        for pit in self.pits:
+            if not self.over and any(pit.holds(drive.pose.to_world(wheel)) for wheel in self._wheels):
+                self.contacts.append(Contact(round(self.time_s, 3), pit.name, round(abs(drive.speed_m_s), 3), True))
+                self.over = self.fallen = True
 
     def _touch(self, name: str, closing_m_s: float) -> None:
         speed_m_s, legs = max(abs(self.drive.speed_m_s), closing_m_s), self.follower.legs
@@ -191,35 +175,3 @@ class Plane:
     def _arrive(self) -> None:
         if not self.over:
             self.arrived_s, self.over = self.time_s, True
-
-
-def _route(scenario: Scenario, flip: int, random: Random) -> list[Leg]:
-    legs, start, along_m = [], 0j, 0.0
-    for point in scenario.route:
-        end = complex(draw(point.x_m, random), flip * draw(point.y_m, random))
-        speed_m_s = min(point.speed_m_s or INF, abs(scenario.robot.speed_m_s)) * (-1 if point.reverse else 1)
-        legs.append(Leg(start, end, along_m, along_m := along_m + abs(end - start), speed_m_s, bool(point.dock)))
-        start = end
-    return [leg for leg in legs if leg.start != leg.end]
-
-
-def _pieces(thing: Solid, owner: int, flip: int, random: Random) -> list[tuple[float, ...]]:
-    """A thing's rows. Each corner is also a thin disc, since an edge echoes where a slanted face does not."""
-    at, height_m = complex(draw(thing.x_m, random), draw(thing.y_m, random)), draw(thing.height_m, random)
-
-    def row(a: complex, b: complex, radius_m: float = 0.0, glance_deg: float = 180.0) -> tuple[float, ...]:
-        reach_m = EDGE_REACH_M + REACH_PER_RADIUS * radius_m if a == b else 1e9
-        looks = height_m, thing.glass, 1 - thing.soft, math.radians(glance_deg), reach_m
-        return a.real, flip * a.imag, b.real, flip * b.imag, radius_m, *looks, owner
-
-    if isinstance(thing, Pole | Person):
-        return [row(at, at, draw(thing.radius_m, random))]
-    if isinstance(thing, Box):
-        half = complex(draw(thing.length_m, random), draw(thing.width_m, random)) / 2
-        points = [half, -half.conjugate(), -half, half.conjugate(), half]
-    else:
-        assert isinstance(thing, Wall)
-        points = [complex(*point) for point in thing.points_m]
-    points = list(map(Pose(at, math.radians(draw(thing.yaw_deg, random))).to_world, points))
-    faces = [row(a, b, glance_deg=thing.glance_deg) for a, b in pairwise(points) if a != b]
-    return faces + [row(point, point) for point in dict.fromkeys(points)]

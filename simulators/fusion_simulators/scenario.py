@@ -14,7 +14,7 @@ from msgspec import Meta
 from fusion_drivers import Codec
 from fusion_node.settings import Settings, Unit, codec_of
 from fusion_simulators.fields import Chance, Metres, Seconds, Size, Speed, Table
-from fusion_simulators.floor import Box, Person, Pole, Solid, Wall, Waypoint
+from fusion_simulators.floor import Box, Drop, Person, Pole, Solid, Wall, Waypoint
 from fusion_simulators.noise import PRESETS, Noise
 
 SPEED = "speed"  # the robot's speed feed, where a fault names it
@@ -188,6 +188,7 @@ class Scenario(Table, frozen=True, kw_only=True):
     poles: Annotated[dict[str, Pole], Meta(max_length=1000)] = {}
     boxes: Annotated[dict[str, Box], Meta(max_length=1000)] = {}
     people: Annotated[dict[str, Person], Meta(max_length=1000)] = {}
+    drops: Annotated[dict[str, Drop], Meta(max_length=1000)] = {}
     sonars: Sensor = Sensor()  # how each kind errs, where `sensors` does not say
     lidars: Sensor = Sensor()
     cone_error: Annotated[float, Meta(ge=0, le=0.9)] = 0.15  # by seed, cones are this much wider or narrower

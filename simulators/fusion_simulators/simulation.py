@@ -6,13 +6,15 @@ Each device draws from its own generator, so adding one leaves the others' noise
 
 import heapq
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import count
 from random import Random
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
+from fusion_drivers import Scanner
 from fusion_simulators.faults import MAX_HELD_BYTES, Faults
 from fusion_simulators.line import Line
+from fusion_simulators.noise import Noise
 from fusion_simulators.scenario import SPEED, Scenario, Values
 from fusion_simulators.sensor import RecordedSensor, Recordings, SimulatedSensor
 
@@ -29,6 +31,10 @@ class Output(NamedTuple):
     data: bytes = b""
     value: float | Values = math.nan
     turn_rad_s: float = math.nan
+
+
+class Erring(Protocol):
+    noise: Noise
 
 
 # A process yields what it puts out now, if anything, and when it next wants to run.
@@ -92,10 +98,15 @@ class Simulation:
         return Faults(self.scenario.faults_of(name), f"{self._seed}/{name}/faults")
 
     def _sensor(self, name: str, recordings: Recordings | None) -> Process:
-        scenario, world, faults = self.scenario, self.world, self._faults(name)
-        wired, noise, encode = scenario.settings.sensors[name], scenario.noise(name), scenario.codec(name).encode
-        seed = f"{self._seed}/{name}"
-        sensor = RecordedSensor(noise, recordings, seed) if recordings else SimulatedSensor(noise, seed)
+        scenario, faults, codec = self.scenario, self._faults(name), self.scenario.codec(name)
+        noise, (sensor, read) = scenario.noise(name), self._device(name, recordings)
+
+        def encode(reading: float | list[float]) -> bytes:
+            if not isinstance(reading, list):  # which a fault may have put in place of a whole scan
+                return codec.encode(reading)
+            assert isinstance(codec, Scanner)
+            return codec.encode_scan(reading)
+
         output, held, arrival_s = None, b"", math.inf
         for time_s in self._times_s(name, noise.period_s, scenario.sensors[name].jitter):
             if held and arrival_s <= time_s:
@@ -105,8 +116,7 @@ class Simulation:
             output = None
             if faults.advance(time_s):
                 sensor.noise = scenario.noise(name, faults.latest("conditions"))
-            distance_m, soft = world.seen_by(name, wired.zone)
-            reading_m = faults.spoil(sensor.read(time_s, distance_m - wired.offset_m, soft))
+            reading_m = faults.spoil(read(time_s))
             if reading_m is None:
                 continue
             if not faults.active and not held:
@@ -114,6 +124,29 @@ class Simulation:
             else:
                 arrival_s = max(faults.arrival_s(time_s), arrival_s if held else time_s)
                 held = (held + faults.garble(encode(reading_m)))[:MAX_HELD_BYTES]
+
+    def _device(self, name: str, recordings: Recordings | None) -> tuple[Erring, Callable[[float], Any]]:
+        """What holds the sensor's noise, and its reading at a time."""
+        world, wired, seed = self.world, self.scenario.settings.sensors[name], f"{self._seed}/{name}"
+        noise = self.scenario.noise(name)
+        sensor = RecordedSensor(noise, recordings, seed) if recordings else SimulatedSensor(noise, seed)
+
+        def distance_m(time_s: float) -> float:
+            true_m, soft = world.seen_by(name, wired.zone)
+            return sensor.read(time_s, true_m - wired.offset_m, soft)
+
+        if wired.kind == "range":
+            return sensor, distance_m
+        if wired.kind == "bumper":
+            return sensor, lambda _: float(not wired.released) if world.pressed(name) else wired.released
+        if wired.kind == "cliff":
+            return sensor, lambda time_s: sensor.read(time_s, (wired.floor_m or 0.0) + world.depth_m(name))
+
+        from fusion_simulators.scanner import SimulatedScanner
+
+        assert not isinstance(world, Line)  # settings allow a scan only with [robot]
+        scanner = SimulatedScanner(self.scenario, name, world, seed)
+        return scanner, lambda _: scanner.read()
 
     def _plug(self, name: str) -> Process:
         faults = Faults([fault for fault in self.scenario.faults_of(name) if fault.kind == "unplug"], "")

@@ -110,6 +110,20 @@ def test_our_own_node_with_a_polled_sensor_a_detector_and_a_speed(cli, tmp_path)
     assert figures["byte_to_message_ms"]["median"] > 0
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("speed", ["", "speed = { topic = 'odom', column = 'twist.x', turn_column = 'twist.z' }"])
+def test_a_route_is_driven_through_a_gate_which_holds_the_robot_until_the_way_is_free(cli, tmp_path, speed):
+    (tmp_path / "trip.toml").write_text(f"""
+    seconds = 40
+    route = [{{ x_m = 2 }}]
+    people.p = {{ x_m = 1.2, steps = [{{ robot_within_m = 0.9, wait_s = 1.5, y_m = 2 }}] }}
+    {speed}
+    """)
+    figures = json.loads(cli("hil", "trip.toml", "--json").stdout)
+    assert (figures["failures"], figures["contacts"], figures["needed_human"]) == ([], [], 0)
+    assert figures["trip_s"]["mean"] > 3.5
+
+
 @pytest.mark.parametrize("command", ["hil corridor", "sim corridor --runs 100000 --workers 2"])
 def test_a_terminated_run_leaves_no_process_behind(command):
     def alive(pid):

@@ -61,7 +61,7 @@ def test_a_cone_sees_the_nearest_point_inside_it():
         for _ in range(30):
             yaw, half_rad = random.uniform(-4, 4), random.uniform(0.02, 1.2)
             inside = points[abs(np.angle(points * cmath.rect(1, -yaw))) <= half_rad]
-            seen_m = geometry.sighted_m(world.pieces, 0.0, 0.0, yaw, half_rad, 0.2, True, 0.0)
+            seen_m = geometry.sighted_m(world.pieces, 0.0, 0.0, yaw, half_rad, 0.2, True, 0.0, 0.0)
             assert seen_m == pytest.approx(min(abs(inside), default=math.inf), abs=0.002)
             found += seen_m < math.inf
     assert 100 < found < 290

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from benchmarks.trips import CONFIG, SCENES, Rival, drive, plan_of
 from fusion_node.simulation.plan import make_plan
 from fusion_node.simulation.results import Result
-from fusion_node.simulation.virtual import simulate
+from fusion_node.simulation.virtual import simulate, simulate_many
 from fusion_node.support.errors import InputError
 
 ROUTE = "seconds = 60\nroute = [{ x_m = 6 }]\n"
@@ -120,3 +120,31 @@ def test_a_wrong_trip_is_refused_with_its_file_and_cause(tmp_path, text, config,
 def test_a_robot_cannot_start_inside_something(tmp_path):
     with pytest.raises(InputError, match="already touches 'leg'"):
         drive(planned(tmp_path, ROUTE + "poles.leg.y_m = 0.1"), "oracle", [0])
+
+
+@pytest.mark.parametrize("scene", [*SCENES, "stairs", "tour"])
+def test_the_node_makes_a_shipped_trip(scene):
+    assert simulate(make_plan(scene), 0).failures == []
+
+
+def test_a_trip_among_many_equals_the_same_seed_alone():
+    plan = make_plan("stepping-aside")
+    assert simulate_many(plan, range(9), workers=1)[1] == simulate(plan, 1)
+
+
+def test_a_trips_log_replays_to_the_same_decisions_and_its_report_is_written(call, tmp_path):
+    assert call("sim", "curve", "--out", "log.csv", "--out-config", "node.toml", "--report", "run.html").returncode == 0
+    assert call("replay", "log.csv", "--config", "node.toml", "--out", "out.jsonl").returncode == 0
+    lived = []
+    simulate(make_plan("curve"), 0, [lambda _, decisions, *__: lived.extend(decisions)])
+    replayed = [json.loads(line) for line in (tmp_path / "out.jsonl").read_text().splitlines()]
+    assert [(each["reason"], each["safe_m_s"]) for each in replayed] == [(each.reason, each.safe_m_s) for each in lived]
+    assert "curve, seed 0" in (tmp_path / "run.html").read_text()
+
+
+def test_a_logs_turn_rate_may_be_in_degrees_and_its_lack_is_noted(call, tmp_path):
+    (tmp_path / "robot.toml").write_text(SMALL)
+    for title, said in ("Turn (deg/s)", "turn rate: column 'Turn (deg/s)', in deg/s"), ("x", "turns are unknown"):
+        (tmp_path / "log.csv").write_text(f"time_s,ping_m,tof_m,speed,{title}\n0,1,1,0.2,90\n0.1,1,1,0.2,\n")
+        result = call("replay", "log.csv", "--config", "robot.toml")
+        assert said in result.stdout + result.stderr
