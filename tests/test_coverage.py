@@ -88,3 +88,11 @@ def test_check_draws_the_shipped_robots_and_finds_no_gap(call, name, said):
     assert (result.returncode, result.stderr) == (0, "")
     assert said in result.stdout
     assert len(picture) > 10 and max(map(len, picture)) < 80 and any("lidar" in line for line in picture)
+
+
+def test_check_says_what_a_bumper_and_a_cliff_sensor_read(call, tmp_path):
+    sensors = "sensors.b = { kind = 'bumper', x_m = 0.2, released = 1 }\n"
+    sensors += "sensors.c = { kind = 'cliff', x_m = 0.6, floor_m = 0.1 }"
+    setup_of(tmp_path, ROUND + sensors)
+    said = call("check", "robot.toml").stdout
+    assert "bumper b: pressed unless it reads 1" in said and "cliff sensor c: the floor reads 0.1 m" in said

@@ -38,7 +38,9 @@ def check(config: Annotated[Path, typer.Argument(metavar="CONFIG", help="The set
 
         from fusion_node.cli.outline import outline
 
-        Console(highlight=False).print("", outline(setup), sep="\n", soft_wrap=True)
+        console = Console(highlight=False)
+        if not console.options.ascii_only:
+            console.print("", outline(setup), sep="\n", soft_wrap=True)
         print("", *coverage.notes(setup), sep="\n")
     for warning in (*warnings(setup), *coverage.warnings(setup)):
         typer.echo(f"warning: {warning}", err=True)

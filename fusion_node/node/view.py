@@ -85,7 +85,7 @@ class View:
     def picture(self, now_s: float) -> Group:
         title = Text.assemble(("fusion-node ", "dim"), (_printable(self.name), "bold"))
         lines = [Text(warning, "yellow") for warning in self._warnings(now_s)]
-        return Group(title, self._table(now_s), *lines, *([Text.assemble(self.note)] if self.note else []))
+        return Group(title, self._table(now_s), *([Text.assemble(self.note)] if self.note else []), *lines)
 
     def row(self, now_s: float) -> tuple[Text, Text, Text]:
         """The node in one line: its name, its worst zone's verdict, and what is amiss."""

@@ -178,7 +178,7 @@ def _gaps(setup: Setup, top_m_s: float) -> Iterator[str]:
                 yield f"{way}: a thin object {where} is seen too late to halt from over {safe_m_s} m/s"
     for way, found in groupby(unwatched_corners(setup), lambda pair: pair[0]):
         corners = " and ".join(f"[{corner.real:g}, {corner.imag:g}]" for _, corner in found)
-        yield f"turning {way} on the spot: no sensor sees where the corner at {corners} swings to"
+        yield f"turning {way} on the spot: no sensor sees the space that the outline swings into at {corners}"
 
 
 def _leading(robot: Robot, start: complex, direction: complex) -> complex:

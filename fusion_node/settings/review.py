@@ -15,12 +15,17 @@ def describe(setup: Setup, zone: str) -> Iterator[str]:
     yield f"zone {zone}: stops at {table.stop_m:g} m{at_speed}"
     if settings.speed and setup.counts_either_way:
         yield "  no zone has a heading_deg, so this one counts the robot's speed either way, forwards or backwards"
-    for name in settings.sensors_of(zone):
+    for name, sensor in settings.sensors.items():
+        if sensor.zone != zone and not sensor.all_round:
+            continue
         model, (min_m, max_m) = setup.models[name], setup.span_m(name)
-        yield (
-            f"  sensor {name}: {min_m:g} to {max_m:g} m, every {model.period_s:g} s, "
-            f"stale after {setup.timeout_s(name):g} s. {model.description}"
-        )
+        pace = f"every {model.period_s:g} s, stale after {setup.timeout_s(name):g} s"
+        if sensor.kind == "bumper":
+            yield f"  bumper {name}: pressed unless it reads {sensor.released:g}, {pace}"
+        elif sensor.kind == "cliff":
+            yield f"  cliff sensor {name}: the floor reads {sensor.floor_m:g} m, {pace}"
+        else:
+            yield f"  sensor {name}: {min_m:g} to {max_m:g} m, {pace}. {model.description}"
     for name, detector in settings.detectors.items():
         if detector.zone == zone:
             yield f"  detector {name}: stale after {detector.timeout_s:g} s"
