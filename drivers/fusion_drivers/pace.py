@@ -16,7 +16,7 @@ SETTLE_S = 0.05
 CALM = 3  # timeouts: enough to see a backlog at twice the rate through a gap that is just short of a stall
 OPENING_S = 0.1  # a new link counts as a stall this long, since an adapter may have kept bytes from before
 LONGEST_DRAIN_S = 60.0  # after this, a faster pace is the sensor's new rate
-LONGEST_GUESS_S = 2.0  # the same, while only its model says what the rate is
+LONGEST_GUESS_S = 2.0  # the same, for a sensor that has never been fresh, and may just be faster than its model
 MEASURED_S = 0.25  # of fresh readings, before their rate replaces the model's
 MEMORY_S = 4.0  # the rate is that of the last few seconds
 BEHIND_S = 3.0
@@ -33,7 +33,7 @@ class Pace:
         self._held_s = self._flood_s = 0.0
         self._silences: deque[tuple[float, float]] = deque(maxlen=3)  # start and length
 
-        self._draining = False
+        self._draining = False  # whether some of a backlog may still be on its way
         self._age_s = 0.0  # the most that the newest reading can have waited
         self._slack_s = 0.0  # how far arrivals have fallen behind the pace of a backlog
         self._began_s = self._outpaced_s = self._drained_s = -math.inf
@@ -59,8 +59,8 @@ class Pace:
                 self.hold(self._flood_s)
                 self._flood_s = 0.0
         if self._held_s or self._draining:
-            self._draining = self._drains(now_s, gap_s, count)
-            return self._draining
+            if (late := self._outpaces(now_s, gap_s, count)) or self._measured:
+                return late
         self._span_s += gap_s
         self._count += count
         if self._span_s > MEMORY_S:
@@ -87,19 +87,24 @@ class Pace:
     def _measured(self) -> bool:
         return self._span_s >= MEASURED_S
 
-    def _drains(self, now_s: float, gap_s: float, count: int) -> bool:
+    def _outpaces(self, now_s: float, gap_s: float, count: int) -> bool:
         made_s = count * (self._span_s / self._count if self._measured else self._model_period_s)
         age_s = max(self._age_s + gap_s if self._draining else 0.0, self._held_s)
         self._age_s = max(age_s - made_s * (1 - RATE_ERROR), 0.0)
-        self._slack_s += gap_s - made_s / OUTPACE
+        self._slack_s = min(self._slack_s + gap_s, self.timeout_s) - made_s / OUTPACE
         if self._held_s:
             if not self._draining or gap_s > self.timeout_s:
                 self._began_s = now_s
             # By then even the slowest drain is over, and a sensor that is still faster has changed its rate.
-            drain_s = min(age_s / (OUTPACE - 1), LONGEST_DRAIN_S if self._measured else LONGEST_GUESS_S)
-            self._drained_s = max(self._drained_s, now_s + drain_s)
+            drained_s = max(self._drained_s, now_s) + self._held_s / (OUTPACE - 1)
+            self._drained_s = min(drained_s, now_s + (LONGEST_DRAIN_S if self._count else LONGEST_GUESS_S))
         if self._held_s or self._slack_s <= 0:
             self._held_s, self._slack_s, self._outpaced_s = 0.0, 0.0, now_s
         # A backlog may come in fits and starts. The more of it may be left, the longer the pace must have been calm.
         calm_s = SETTLE_S if self._age_s <= YOUNG_S else min(self.timeout_s + self._age_s, CALM * self.timeout_s)
-        return now_s < min(self._outpaced_s + calm_s, self._drained_s)
+        late = now_s < min(self._outpaced_s + calm_s, self._drained_s)
+        # A calm spell may be a sender that truly paused, or a link that has yet to pick up speed: keep watching.
+        self._draining = late or (self._age_s > YOUNG_S and now_s < self._drained_s)
+        if not self._draining:
+            self._drained_s = -math.inf
+        return late

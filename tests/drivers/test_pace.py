@@ -43,6 +43,18 @@ def test_a_sender_that_truly_paused_is_soon_fresh(rate_hz):
     assert 15 <= late_s[0] <= late_s[-1] < 16
 
 
+def test_a_stall_straight_after_the_first_fresh_readings_is_late_to_its_end():
+    times_s = [index / 20 for index in range(4)] + [10 + index / 40 for index in range(380)]
+    verdicts = [late for *_, late in judged((now_s, 0) for now_s in times_s)]
+    assert not verdicts[3] and all(verdicts[4:])
+
+
+def test_a_backlog_that_starts_at_the_live_rate_is_late_again_once_it_speeds_up():
+    times_s = [index / 20 for index in [*range(100), *range(300, 340)]] + [17 + index / 40 for index in range(380)]
+    readings = judged((now_s, 0) for now_s in times_s)
+    assert all(late for now_s, _, late in readings if now_s > 17.6)
+
+
 def test_a_gap_in_a_backlog_does_not_end_it():
     readings = judged((now_s + 0.27 * (now_s > 11), made_s) for now_s, made_s in link(20, 5, 2))
     assert all(late for _, age_s, late in readings if age_s > 0.5)

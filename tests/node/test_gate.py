@@ -67,4 +67,4 @@ def test_a_bad_settings_file_is_named(tmp_path, content, words):
 def test_the_gate_builds_alone(tmp_path):
     command = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-build-isolation", "--no-index", "--target"]
     subprocess.run([*command, tmp_path, Path(__file__).parents[2] / "gate"], check=True, capture_output=True)
-    assert {path.name.partition("-")[0] for path in tmp_path.iterdir()} == {"fusion_gate"}
+    assert {path.name.partition("-")[0] for path in tmp_path.iterdir()} == {"fusion_gate", "bin"}
