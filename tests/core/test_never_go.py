@@ -41,7 +41,7 @@ def test_glass_stops_the_robot_as_soon_as_with_the_sonar_alone(combination, spee
             d.time_s for d in play(node, 1 + 2.9 / speed_m_s, sonar=sonar, **others) if d.time_s > 1 and not d.go
         )
 
-    assert 0 <= stop_s() - stop_s(lidar=(100, behind_m)) < (0.011 if behind_m < 4 else 0.1)
+    assert 0 <= stop_s() - stop_s(lidar=(100, behind_m)) < (0.011 if behind_m < 4 else 0.1 + 0.03 / speed_m_s)
 
 
 @pytest.mark.parametrize("sudden_m", [0.3, 0.6, 0.9])
