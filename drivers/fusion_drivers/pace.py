@@ -59,7 +59,8 @@ class Pace:
                 self.hold(self._flood_s)
                 self._flood_s = 0.0
         if self._held_s or self._draining:
-            if (late := self._outpaces(now_s, gap_s, count)) or self._measured:
+            late = self._outpaces(now_s, gap_s, count)
+            if late or self._measured:  # a rate is learned from readings in doubt only if there is none yet
                 return late
         self._span_s += gap_s
         self._count += count
