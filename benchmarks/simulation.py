@@ -8,6 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from benchmarks.trips import CONFIG, RIGS
 from fusion_node.core.pipeline import Pipeline
 from fusion_node.simulation.plan import COMBINATIONS, make_plan
 from fusion_node.simulation.virtual import simulate, simulate_many
@@ -60,6 +61,17 @@ def main() -> None:
             speed = seconds / min(spent_s)
             cells = combination, f"{speed:,.0f}", f"{1e6 / speed / 20:.0f} µs", f"{SPEED_TARGET:,}"
             print(f"| {' | '.join(cells)} | {verdict(speed, SPEED_TARGET)} |")
+
+    print("\n`doorway` in the plane, with the node in the loop; best of the same, CPU time.\n")
+    print("| Robot | Times real time |\n|---|---:|")
+    with tempfile.TemporaryDirectory() as folder:
+        (sonars := Path(folder) / "sonars.toml").write_text(CONFIG.read_text().partition("[sensors.lidar]")[0])
+        for title, config in ("Four sonars", sonars), ("Those and a 100 Hz lidar", CONFIG), ("An LD06", RIGS["lidar"]):
+            plan, speeds = make_plan("doorway", config), []
+            for seed in range(repeats):
+                pipeline, start_s = Pipeline(plan.setup), time.process_time()
+                speeds.append(simulate(plan, seed, pipeline=pipeline).seconds / (time.process_time() - start_s))
+            print(f"| {title} | {max(speeds):.0f} |")
 
     print(f"\n{runs} runs of `wall` on {cores()} cores, starting the workers included; best of {repeats}, wall time.\n")
     plan, walls_s, outcomes = make_plan("wall"), {1: [], 2: []}, {}
