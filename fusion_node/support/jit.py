@@ -4,8 +4,10 @@ Compiled code is kept on disk where any place is writable. That cache only saves
 on a full disk, the function is compiled again.
 """
 
+import zlib
 from collections.abc import Callable
-from functools import wraps
+from functools import cache, wraps
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import njit, typeof
@@ -18,8 +20,15 @@ _OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "arcp", "nsz"}, 
 _entries: dict[Callable[..., Any], Callable[..., Any]] = {}
 
 
+@cache
+def _fingerprint(folder: Path) -> int:
+    return zlib.crc32(b"".join(path.read_bytes() for path in sorted(folder.glob("*.py"))))
+
+
 def compiled(function: F) -> F:
     """Compile on first use. The function takes its arguments by position, and must not raise: it would be run again."""
+    # numba names its cache after the function, and notices no change in a constant or a kernel from another file.
+    function.__qualname__ += f"-{_fingerprint(Path(function.__code__.co_filename).parent):08x}"
     try:
         kernel = njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # no writable place

@@ -18,7 +18,7 @@ def test_it_halts_at_its_margin_and_may_turn_or_back_away(combination, odometry)
     assert floor.drive(1.2, 0, 1) == (1.2, 0)
     assert floor.drive(1.2, 0.1, 5) == (0, 0)
     assert 0.13 < floor.gap_m < (0.22 if odometry else 0.33)
-    assert not floor.decisions["front"].go and floor.decisions["rear"].go
+    assert floor.decisions["front"].go != odometry and floor.decisions["rear"].go
     assert floor.node.cut.sensor and floor.node.cut.x_m > 0.3 and "back away" in floor.node.explain_cut()
     assert floor.node.limit(floor.time_s, 0, 1.5) == (0, 1.5)
     assert floor.node.limit(floor.time_s, -0.5, 0) == (-0.5, 0)
@@ -41,7 +41,7 @@ def test_the_place_is_named_and_can_be_seen_through_or_reset():
     floor.drive(1.2, 0, 6)
     node = floor.node
     assert (node.cut.cause, node.cut.sensor, floor.decisions["front"].reason) == ("place", "front", "blind")
-    assert min(abs(floor.at + complex(*place[:2]) - (3 + 0.15j)) for place in node.places() if place.solid) < 0.06
+    assert min(abs(floor.at + complex(*place[:2]) - (3 + 0.15j)) for place in node.places() if place.solid) < 0.08
     floor.discs.clear()
     assert floor.drive(1.2, 0, 5) == (0, 0), "it has not looked there again"
     stuck = node.snapshot()

@@ -95,7 +95,9 @@ class Lane(Zone):
         for cone in self._lanes:
             estimate = cone.beam.estimate
             lower, upper = max(lower, estimate.p_lower), max(upper, estimate.p_upper)
-        if self._solid_m < stop_m and isinstance(owner := around.devices[int(table[int(row), OWNER])], Scanner):
+        if self._solid_m < stop_m + p.SIDE_M * (self.standing.reason != "clear") and isinstance(
+            owner := around.devices[int(table[int(row), OWNER])], Scanner
+        ):
             its_lower, its_upper = owner.bounds[min(max(int(table[int(row), sectors.HITS]), 0), sectors.MOST_HITS)]
             lower, upper = max(lower, its_lower), max(upper, its_upper)
         return Estimate(lower, upper, round(self._solid_m, 4) if self._solid_m < math.inf else None)

@@ -141,17 +141,19 @@ def _outlives(
     dx, dy = row[X] - at[0], row[Y] - at[1]
     range_m, sector = math.sqrt(dx * dx + dy * dy), sector_of(math.atan2(dy, dx) - at[2])
     within_m = p.BORNE_OUT_M + range_m * width_rad
-    for step in range(2 * min(int(within_m / (range_m * STEP_RAD + 1e-9)) + 1, 20) + 1):
+    spread = int(min(within_m / (range_m * STEP_RAD + 1e-9) + 1, 20))
+    for step in range(2 * spread + 1):
         other = (sector + (step + 1) // 2 * (1 if step % 2 else -1)) % SECTORS
         if own_hits[other] and (fresh[other, 0] - row[X]) ** 2 + (fresh[other, 1] - row[Y]) ** 2 < within_m**2:
             fresh[other, 2] = max(fresh[other, 2], own_hits[other], row[HITS] + 1)
             return False
-    shown_m = UNSEEN
-    for step in range(-int(width_rad / STEP_RAD), int(width_rad / STEP_RAD) + 1):
+    dead, shown_m = range_m < figures[MIN] + p.BORNE_OUT_M, UNSEEN
+    around = spread if dead else int(width_rad / STEP_RAD)
+    for step in range(-around, around + 1):
         shown_m = max(shown_m, ranges_m[(sector + step) % SECTORS])
-    # Many lidars send the same for a point in their dead zone as for open space.
-    hidden = shown_m == UNSEEN or (shown_m == OPEN and range_m < figures[MIN] + p.BORNE_OUT_M)
-    if hidden and row[HITS] >= MOST_HITS and range_m < p.NEAR_M:
+    if dead and shown_m == OPEN and row[KIND]:  # many lidars send the same for their dead zone as for open space
+        return True
+    if shown_m == UNSEEN and row[HITS] >= p.STILL_HITS and range_m < p.NEAR_M:
         return True
     row[MISSES] += 1
     return bool(

@@ -69,7 +69,7 @@ def sweep(
             reach_m = _reach_m(px, py, corners, round_m + p.SIDE_M, speed, turn, near[at, 2] < 0)
             if reach_m < near_m:
                 near_m, near_row = reach_m, near[at, 3]
-            if reach_m < solid_m and table[int(near[at, 3]), KIND] == SOLID:
+            if (reach_m < solid_m or near[at, 2] < 0) and table[int(near[at, 3]), KIND] == SOLID:
                 reach_m = _reach_m(px, py, corners, round_m + p.GRAZE_M, speed, turn, near[at, 2] < 0)
                 if reach_m < solid_m:
                     solid_m, solid_row = reach_m, near[at, 3]
