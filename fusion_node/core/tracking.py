@@ -32,7 +32,8 @@ class Track:
     slow_m: float
     slow_s: float
     stride_m: float  # where the slow mean was when it last counted as having moved
-    stride_s: float = 0.0  # and how long it has echoed since
+    stride_fast_m: float  # and the fast one
+    stride_s: float = 0.0  # and how long it has echoed since, less half the last stride, as slow ones vary
     came_m: float = 0.0  # how far it has come nearer: going away undoes that, and each pause halves it
     echoes: int = 1
     closing_m_s: float = 0.0  # 0 unless it stands out from the noise
@@ -43,7 +44,7 @@ class Track:
 
     @classmethod
     def start(cls, time_s: float, distance_m: float) -> "Track":
-        return cls(time_s, time_s, distance_m, distance_m, time_s, distance_m, time_s, distance_m)
+        return cls(time_s, time_s, distance_m, distance_m, time_s, distance_m, time_s, distance_m, distance_m)
 
     @property
     def followed(self) -> bool:
@@ -98,16 +99,19 @@ class Track:
         moved_m, stride_m = slow_m - self.stride_m, STRIDE * noise_m
         if stride_m > STRIDE_M:
             stride_m = STRIDE_M
-        # It must be moving still, and not by one bad echo.
+        # It must be moving still, while the slow mean may only be catching up, and not by one bad echo.
         if (
             not -stride_m <= moved_m <= stride_m
-            and -closed_m / moved_m > 0.25
+            and (fast_m - self.stride_fast_m) / moved_m > 0.25
             and (last_m - self.stride_m) / moved_m > 0.5
         ):
-            self.came_m, self.stride_m, self.stride_s = self.came_m - moved_m if moved_m < 0 else 0.0, slow_m, 0.0
+            self._stride(self.came_m - moved_m if moved_m < 0 else 0.0, -self.stride_s / 2)
         elif self.stride_s > STEADY_S + 2.0 * period_s:
-            self.came_m, self.stride_m, self.stride_s = min(self.came_m, CAME_IN_M) / 2, slow_m, 0.0
+            self._stride(min(self.came_m, CAME_IN_M) / 2, 0.0)
         return True
+
+    def _stride(self, came_m: float, stride_s: float) -> None:
+        self.came_m, self.stride_m, self.stride_fast_m, self.stride_s = came_m, self.slow_m, self.fast_m, stride_s
 
     def stay(self, time_s: float, distance_m: float) -> None:
         """Take a reading of the object that is no measurement, as in the dead zone. It keeps how it came there."""

@@ -58,3 +58,12 @@ def test_what_a_sensor_holds_goes_by_its_fresh_echoes(between_m, late):
     node.update("a", 1.96, between_m, late)
     stop = [node.update("b", 1.97 + step / 1000, 0.45) for step in range(2)][-1]
     assert (stop.go, stop.sensor) == (False, "a")
+
+
+@pytest.mark.parametrize("name", ["generic", "hc_sr04", "tofsense_f"])
+@pytest.mark.parametrize("speed_m_s", [0.5, 1.0])
+def test_someone_who_walks_up_and_waits_a_second_has_stopped_coming(name, speed_m_s):
+    drive = built_in(name).going(3.0)
+    drive.ramp(3.0, 0.3, speed_m_s)
+    drive.steady(1, 0.3)
+    assert changes(drive.steady(3, NO_TARGET)) == [False, True]
