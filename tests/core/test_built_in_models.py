@@ -67,3 +67,10 @@ def test_someone_who_walks_up_and_waits_a_second_has_stopped_coming(name, speed_
     drive.ramp(3.0, 0.3, speed_m_s)
     drive.steady(1, 0.3)
     assert changes(drive.steady(3, NO_TARGET)) == [False, True]
+
+
+def test_lone_ghosts_where_an_object_was_do_not_make_it_patchy():
+    drive = built_in("hc_sr04").going(3.0)
+    drive.steady(1.5, 0.4)
+    drive.steady(12, *[NO_TARGET] * 24, 0.4)
+    assert changes(drive.steady(3, NO_TARGET)) == [False, True]

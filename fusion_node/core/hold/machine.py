@@ -54,7 +54,7 @@ class Hold:
             self.held_m, self.dark_s, self.blind = (self.held_m + distance_m) / 2 if same else distance_m, 0.0, False
 
     def see_again(self, missed: int, period_s: float, worth: float) -> None:
-        """Take a close reading where the object was last seen, after `missed` others."""
+        """Take a close reading where the object was last seen. `missed` is 0 for one that may be a ghost."""
         self.patchy += p.PATCHY_GAIN * (min(missed, p.PATCHY_MOST) - self.patchy)
         self._count(-p.RETURN * worth / p.MOST_WORTH, period_s)
 

@@ -104,7 +104,7 @@ class Watch:
             return
         if sighted or not look.too_close:  # strays read too close far more often than they read as echoes
             if abs(distance_m - hold.held_m) < p.APART_M:
-                hold.see_again(missed, look.period_s, worth[0])
+                hold.see_again(missed if sighted else 0, look.period_s, worth[0])
             hold.see(look.time_s, distance_m, sighted)
 
     def _not_close(self, look: Look, track: Track | None) -> None:
