@@ -10,7 +10,7 @@ from fusion_gate.messages import Cut
 from fusion_node.core.by_zones import limit_by_zones
 from fusion_node.core.events import Event, Observation
 from fusion_node.core.explain import explain, explain_cut
-from fusion_node.core.odometry import Odometer
+from fusion_node.core.odometry import Odometer, Pose
 from fusion_node.messages import Decision, Reason
 from fusion_node.settings import Setup, load_setup
 from fusion_node.support.errors import InputError, unknown
@@ -140,6 +140,10 @@ class Pipeline:
     def places(self) -> list["Remembered"]:
         """The points that it remembers, in the robot's frame."""
         return self._plane.around.places() if self._plane else []
+
+    def pose(self, time_s: float | None = None) -> Pose:
+        """Where odometry has the robot, now or up to 2 s ago. With no time, the pose from which `places` are given."""
+        return self._odometer.pose if time_s is None else self._odometer.at(time_s)
 
     def tick(self, time_s: float) -> list[Decision]:
         """The decisions that time alone brings: a zone's STOP when something in it times out."""
