@@ -100,10 +100,12 @@ class Pipeline:
         distances_m: "ArrayLike",
         duration_s: float = 0.0,
         late: bool = False,
+        min_m: float = 0.0,
     ) -> list[Decision]:
         """Take a scan that ends now and took `duration_s`. Angles run anticlockwise from the sensor's yaw.
 
-        Returns a decision for each zone that the scanner looks into. A `late` scan is not used.
+        Returns a decision for each zone that the scanner looks into. A `late` scan is not used. `min_m` is the edge
+        of its dead zone, if the scanner says that this is farther out than its model does.
         """
         plane = self._plane
         if plane is None or sensor not in plane.scanners:
@@ -113,6 +115,7 @@ class Pipeline:
         for lane in lanes:
             self._check_time(time_s, lane)
         if not late:
+            plane.scanners[sensor].dead_within(min_m)
             plane.scan(sensor, float(time_s), angles_rad, distances_m, float(duration_s))
         return [self._decide(lane, time_s, may_go=not late) for lane in lanes]
 
@@ -222,7 +225,9 @@ class Pipeline:
             case "scan" | "late_scan":
                 assert event.scan
                 scan = event.scan
-                return self.scan(event.name, time_s, scan.angles_rad, scan.distances_m, scan.duration_s, kind != "scan")
+                return self.scan(
+                    event.name, time_s, scan.angles_rad, scan.distances_m, scan.duration_s, kind != "scan", scan.min_m
+                )
             case "ready":
                 self._ready()
                 self._check_time(time_s)

@@ -130,7 +130,7 @@ def test_a_fixed_distance_range_gives_go_and_stop(call, bag):
     assert "sees only to 0.6 m" in call("replay", path, "--stop-m", 0.8).stderr
 
 
-@pytest.mark.parametrize("as_scan", [False])
+@pytest.mark.parametrize("as_scan", [False, True])
 def test_a_leg_that_closes_to_under_range_min_gives_no_go(call, bag, tmp_path, as_scan):
     def turn(leg_m):
         beams = round(math.degrees(0.03 / leg_m))

@@ -98,6 +98,10 @@ class Scanner:
         ahead, astern = (bool(np.count_nonzero(seen[way]) >= max(least, 1)) for way in self._ways)
         state.shows = ahead, astern
 
+    def dead_within(self, min_m: float) -> None:
+        """For the next scan."""
+        self._figures[sectors.MIN] = max(self._model.min_m, min_m)
+
     def cause(self, time_s: float) -> Reason | None:
         return self.pulse.cause(time_s, self.timeout_s) or ("sensor_fault" if self.state.repeats.frozen else None)
 
