@@ -128,7 +128,7 @@ class Gate:
         step_s: float = 0,
     ) -> None:
         """As `range`, for a scan whose rays go anticlockwise from `first_rad`. `age_s` is that of its last ray."""
-        ranges = [round(each * 1000) / 1000 if math.isfinite(each) else str(each) for each in map(float, ranges_m)]
+        ranges = [round(each * 1000) / 1000 if abs(each) < ABSURD else str(each) for each in map(float, ranges_m)]
         steps = {"angle_min": first_rad, "angle_increment": step_rad, "time_increment": step_s}
         numbers = _numbers(**steps, range_min=min_m, range_max=max_m, age_s=age_s)
         self.send(self._topics.sensor(sensor), b'%b,"ranges":%b}' % (numbers[:-1], msgspec.json.encode(ranges)))
