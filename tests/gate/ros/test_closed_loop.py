@@ -1,5 +1,6 @@
 """A simulated base, in real time, whose sensors and commands all pass through ROS. It has no command timeout."""
 
+import math
 import time
 from pathlib import Path
 
@@ -17,6 +18,17 @@ SONARS = "[robot]\nradius_m = 0.2\n" + "".join(
     f'[sensors.{name}]\ntopic = "gate"\nmodel = "hc_sr04"\nfov_deg = 24\nx_m = {x}\ny_m = {y}\nyaw_deg = {yaw}\n'
     for name, x, y, yaw in [("front", 0.2, 0, 0), ("left", 0.17, 0.1, 30), ("right", 0.17, -0.1, -30)]
 )
+LIDAR = '[robot]\nradius_m = 0.2\n[sensors.lidar]\nkind = "scan"\ntopic = "gate"\nmodel = "ld06"\n'
+RIGS = pytest.mark.parametrize("sensors", [SONARS, LIDAR], ids=["sonars", "lidar"])
+
+
+def laser_scan(scan):
+    """As a driver makes one: in even steps, each with its nearest return, and 0 for none."""
+    ranges = [0.0] * 360
+    for distance_m, angle_rad in sorted(zip(scan.distances_m, scan.angles_rad, strict=True), reverse=True):
+        if math.isfinite(distance_m):
+            ranges[round(math.degrees(angle_rad)) % 360] = distance_m
+    return {"angle_increment": math.radians(1), "range_min": 0.02, "range_max": 12.0, "ranges": ranges}
 
 
 class Base:
@@ -25,8 +37,9 @@ class Base:
         plan = make_plan(str(Path(__file__).with_name(f"{scenario}.toml")), robot.config)
         self._simulation, self._wires = Simulation(plan.scenario, seed=1), Wires(plan)
         self.world = self._simulation.world
-        self.world.advance(1e-6)  # compiles its kernels
-        self.world.seen_by(next(iter(plan.scenario.sensors)), "")
+        warm_up = Simulation(plan.scenario)  # compiles the world's kernels before the clock starts
+        while warm_up.due_s < 0.5:
+            warm_up.step()
         self.peer.hears(REASON, lambda reason: "stale" in reason, timeout_s=150)
         self._start_s, self._read, self._command = time.monotonic(), 0, ZERO
         self.speeds_m_s = []
@@ -51,11 +64,13 @@ class Base:
             self.peer.publish("odom", "Odometry", twist(event.value, event.turn_rad_s, "twist.twist."), stamp_s)
         elif event.kind == "command":
             self.peer.publish(IN, "Twist", twist(*wanted or (event.value, event.turn_rad_s)))
+        elif event.scan:
+            self.peer.publish(event.name, "LaserScan", laser_scan(event.scan), stamp_s)
         else:
             self.peer.publish(event.name, "Range", sonar(event.value), stamp_s)
 
 
-@pytest.mark.parametrize("sensors", [SONARS], ids=["sonars"])
+@RIGS
 def test_driven_at_a_wall_it_stops_short_and_can_back_away(robot, sensors):
     base = Base(robot, "wall", sensors)
     world = base.world
@@ -65,7 +80,7 @@ def test_driven_at_a_wall_it_stops_short_and_can_back_away(robot, sensors):
     base.run(lambda: world.distance_m("front") > gap_m + 0.2, wanted=(-0.3, 0))
 
 
-@pytest.mark.parametrize("sensors", [SONARS], ids=["sonars"])
+@RIGS
 def test_it_gives_way_to_someone_who_crosses_and_arrives(robot, sensors):
     base = Base(robot, "crossing", sensors)
     base.run(lambda: base.world.arrived_s)
