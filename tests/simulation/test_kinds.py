@@ -93,6 +93,7 @@ def test_a_covered_lidar_is_a_fault_and_halts_the_robot(tmp_path, cover):
     assert outcome.trip.seconds is None and outcome.travel_m < 1.8
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ahead_m", [0.1, 0.2, 0.5])
 def test_the_robot_halts_before_a_stair_from_the_fastest_speed_that_is_accepted(tmp_path, ahead_m):
     text = ROBOT.replace("1.2", "TOP").replace("0.2", str(ahead_m)).replace("= 40", "= 14") + SONAR.replace(

@@ -60,6 +60,7 @@ def test_a_backlog_after_a_stall_comes_late():
 
 
 @pytest.mark.parametrize("name", ["corridor", "detector", "fast-approach", "rover", "learned"])
+@pytest.mark.slow
 def test_replaying_the_log_gives_the_same_decisions(cli, tmp_path, name):
     config = written(tmp_path, ROVER, "rover.toml") if name == "rover" else None
     story = ["step-in", "--config", config] if config else [name]

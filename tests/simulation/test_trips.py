@@ -123,6 +123,7 @@ def test_a_robot_cannot_start_inside_something(tmp_path):
 
 
 @pytest.mark.parametrize("scene", [*SCENES, "stairs", "tour"])
+@pytest.mark.slow
 def test_the_node_makes_a_shipped_trip(scene):
     assert simulate(make_plan(scene), 0).failures == []
 
