@@ -15,6 +15,7 @@ from fusion_node.core.plane import parameters as p
 from fusion_node.core.plane.keeper import Found, Keeper
 from fusion_node.core.plane.memory import Memory
 from fusion_node.core.plane.mount import Mount, Viewpoint
+from fusion_node.core.plane.oncoming import Oncoming, coming_m_s
 from fusion_node.core.plane.points import CREEP, NONE, SOLID, WHOLE_ARC
 from fusion_node.core.profile import Profile
 from fusion_node.core.sensor import Sensor
@@ -30,12 +31,13 @@ class ConeState:
     echoes: list[tuple[float, float]] = field(default_factory=list)  # recent ones: when, and range plus travel
     dropouts: int = 0
     noise_m: float = p.FIT_M  # as measured
+    oncoming: Oncoming | None = None
 
 
 class Cone:
     def __init__(self, setup: Setup, name: str, number: int, first: int, odometer: Odometer, kept: Memory) -> None:
         """`first` is the first of its rows in the table of points."""
-        assert setup.settings.speed
+        assert setup.settings.speed and setup.settings.robot
         self.mount, self.number, self._first = Mount.of(setup, name), number, first
         self._odometer, self._memory = odometer, kept
         min_m, max_m = setup.span_m(name)
@@ -47,6 +49,8 @@ class Cone:
         self.history = np.full((p.HISTORY, len(history.COLUMNS)), -math.inf)
         self.name, self.timeout_s, self.reach_m = name, setup.timeout_s(name), max_m
         self._looks = [self.mount.off_rad(way) <= math.radians(p.LOOKS_ALONG_DEG) for way in (0.0, math.pi)]
+        x_m, y_m, yaw_rad, _ = self.mount
+        self._inset_m = setup.settings.robot.reach_m(yaw_rad) - x_m * math.cos(yaw_rad) - y_m * math.sin(yaw_rad)
         self.state = ConeState()
 
     @property
@@ -63,6 +67,13 @@ class Cone:
 
     def shows(self, astern: bool) -> bool:
         return self._looks[astern] and self.sensor.state.proven
+
+    def meets_m_s(self, time_s: float, astern: bool, margin_m: float) -> float:
+        """The speed, ahead or astern, from which the robot is at rest when what is coming gets to it."""
+        seen, off_rad = self.state.oncoming, self.mount.off_rad(math.pi * astern)
+        if seen is None or off_rad > math.radians(p.ABREAST_DEG):
+            return math.inf
+        return seen.safe_m_s(time_s, off_rad, margin_m + self._inset_m, self.reaction_s, self.course.speed)
 
     def cause(self, time_s: float) -> Reason | None:
         """Having no echo yet is none: it keeps the robot to a creep, and only if no other sensor shows the way."""
@@ -85,7 +96,17 @@ class Cone:
         found = self._locate(view)
         self._draw(view, found.mask, nearest_m, track)
         self.keeper.take(look, view, found, self.state.dropouts, self._odometer.driven_m)
-        return estimate.wary_m < wary_m - p.SAME_M
+        return self._note_oncoming() or estimate.wary_m < wary_m - p.SAME_M
+
+    def _note_oncoming(self) -> bool:
+        look, state = self.sensor.look, self.state
+        stored = self.course.known and self.history[0, history.TIME] == look.time_s
+        if stored and (own_m_s := coming_m_s(self.history, self.mount.half_rad)):
+            state.oncoming = Oncoming(look.time_s, look.distance_m, own_m_s)
+            return True
+        if state.oncoming and look.time_s - state.oncoming.time_s > p.FADE_S + look.period_s / 2:
+            state.oncoming = None
+        return False
 
     def _note_echo(self, track: Track | None) -> float:
         """Returns where the nearest of the recent echoes would be by now, if it stood still."""

@@ -154,6 +154,10 @@ class Limiter:
                     if sight_m_s[astern] < speed.max_m_s and device.shows(astern):
                         safe_m_s = speed.safe_m_s(device.reach_m - self._margin_m, device.reaction_s)
                         sight_m_s[astern] = max(sight_m_s[astern], safe_m_s)
+        for cone in self._around.cones:
+            for astern in (False, True) if cone.state.oncoming else ():
+                if (safe_m_s := cone.meets_m_s(time_s, astern, self._margin_m)) < speed.max_m_s:
+                    yield Cap(self._ways[astern], safe_m_s, "blocked", cone.name, of_pace=False)
         for knots, safe_m_s in zip(self._ways, sight_m_s, strict=True):
             if safe_m_s < speed.max_m_s:
                 yield Cap(knots, max(safe_m_s, speed.creep_m_s), "unseen", of_pace=False)

@@ -52,3 +52,10 @@ COARSE = 32  # a scan of fewer points has wide beams, so a lone one is worth slo
 WIDEST_BEAM_RAD = 0.2
 LEAST_ECHOES = 0.02  # of a spinning lidar's beams: with fewer, it is covered
 SHOWS_DEG, SHOWS_SHARE = 20, 0.6  # it shows the way if this share of the sectors within this angle of it have a reading
+
+# Things that move.
+RUN_M_S = 3.0  # what seems to move faster than this is two things
+MOVED_M = 0.1  # a scan's point is elsewhere if it is this far off
+FLOW_SCANS, FLOW_STALE_S = 3, 1.0  # a scan is compared with the one this many before it, unless that is older than this
+COMING_STEPS, STEADY_M_S = 2, 0.5  # a sonar's echoes must close this many times in a row, at speeds this alike
+ABREAST_DEG = 80.0  # driving does not close on what is further than this from its direction

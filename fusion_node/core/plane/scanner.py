@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from fusion_node.core.health import SensorHealth, Tally
 from fusion_node.core.monitors import Pulse, Repeats
 from fusion_node.core.odometry import Odometer
+from fusion_node.core.plane import flow, sectors
 from fusion_node.core.plane import parameters as p
-from fusion_node.core.plane import sectors
 from fusion_node.core.plane.mount import Mount
 from fusion_node.core.plane.points import CREEP, NONE, SOLID, Floats
 from fusion_node.core.plane.sweep import Outline
@@ -26,6 +26,7 @@ class ScannerState:
     tally: Tally = field(default_factory=Tally)
     repeats: Repeats = field(default_factory=Repeats)
     shows: tuple[bool, bool] = False, False  # the way ahead, and the way astern
+    scans: bytearray = field(default_factory=lambda: bytearray(np.full((p.FLOW_SCANS, flow.COLUMNS), -math.inf)))
 
 
 class Scanner:
@@ -33,10 +34,13 @@ class Scanner:
         self, setup: Setup, name: str, rows: Floats, odometer: Odometer, outline: Outline, horizon_m: float
     ) -> None:
         """`rows` are its own in the table of points."""
+        assert setup.settings.speed
         sensor, model = setup.settings.sensors[name], setup.models[name]
         self.name, self.timeout_s, self.mount = name, setup.timeout_s(name), Mount.of(setup, name)
         self.reach_m, self._model = model.max_m + sensor.offset_m, model
-        self._rows, self._odometer, self._corners = rows, odometer, outline.corners
+        self._rows, self._foreseen = rows[: sectors.ROWS], rows[sectors.ROWS :]
+        self._odometer, self._corners = odometer, outline.corners
+        self._speed, self._horizon_m = setup.settings.speed, horizon_m
         self._may_be_open = bool(sensor.start_open) or model.fov_deg <= 180
         x_m, y_m, yaw_rad, _ = self.mount
         horizon_m += math.hypot(x_m, y_m)
@@ -117,4 +121,10 @@ class Scanner:
         first, last = self.mount.at(self._odometer.at(end_s - duration_s)), self.mount.at(self._odometer.at(end_s))
         kinds = self._kinds if len(angles_rad) >= p.COARSE else self._coarse_kinds
         fixed = self._ignored, self._corners, self._figures, kinds, self._ranges_m
-        return sectors.take(self._rows, angles_rad, distances_m, first, last, *fixed)
+        counts = sectors.take(self._rows, angles_rad, distances_m, first, last, *fixed)
+        halt_s = self.reaction_s + self._speed.delay_s + abs(self._odometer.speed_m_s) / self._speed.brake_m_s2
+        scans = np.frombuffer(self.state.scans).reshape(p.FLOW_SCANS, flow.COLUMNS)
+        if end_s >= self._odometer.expires_s:  # with its own motion unknown, everything would seem to move
+            scans[:, flow.TIME] = -math.inf
+        flow.foresee(self._foreseen, scans, self._ranges_m, end_s, last, halt_s, self._horizon_m)
+        return counts

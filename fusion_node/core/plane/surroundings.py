@@ -7,8 +7,8 @@ import numpy as np
 
 from fusion_node.core.beam import BeamState
 from fusion_node.core.odometry import Odometer
+from fusion_node.core.plane import flow, sectors
 from fusion_node.core.plane import parameters as p
-from fusion_node.core.plane import sectors
 from fusion_node.core.plane.cone import LIVE_ROWS, Cone, ConeState
 from fusion_node.core.plane.keeper import KeeperState
 from fusion_node.core.plane.memory import Memory, Remembered
@@ -34,7 +34,10 @@ class Surroundings:
         settings = setup.settings
         assert settings.robot
         self.odometer, self.outline, self.names = odometer, Outline.of(settings.robot), list(settings.sensors)
-        rows = [{"range": LIVE_ROWS, "scan": sectors.ROWS}.get(each.kind, 0) for each in settings.sensors.values()]
+        rows = [
+            {"range": LIVE_ROWS, "scan": sectors.ROWS + flow.ROWS}.get(each.kind, 0)
+            for each in settings.sensors.values()
+        ]
         self.memory = memory = Memory(self.outline, rows)
         self.horizon_m = self.outline.outer_m + max(map(setup.top_stop_m, settings.zones)) + p.NEAR_M / 2
         self.devices: list[Device] = []
