@@ -31,6 +31,7 @@ class ConeState:
     echoes: list[tuple[float, float]] = field(default_factory=list)  # recent ones: when, and range plus travel
     dropouts: int = 0
     noise_m: float = p.FIT_M  # as measured
+    close: bool = False  # a recent echo bears out a high chance of something close
     oncoming: Oncoming | None = None
 
 
@@ -92,6 +93,7 @@ class Cone:
         track, look.stop_m, wary_m = sensor.follow(), stop_m, estimate.wary_m
         self.beam.weigh(0, look)
         nearest_m = self._note_echo(track)
+        self.state.close = nearest_m < stop_m + p.SAME_M
         view = self.mount.at(self._odometer.at(time_s - sensor.profile.lag_s))
         found = self._locate(view)
         self._draw(view, found.mask, nearest_m, track)

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from fusion_node.core.beam import Estimate
-from fusion_node.core.course import Course
+from fusion_node.core.course import AHEAD, Course
 from fusion_node.core.health import SensorHealth
 from fusion_node.core.plane import parameters as p
-from fusion_node.core.plane import sectors, sweep
+from fusion_node.core.plane import sweep
 from fusion_node.core.plane.cone import Cone
 from fusion_node.core.plane.limiter import Limiter
 from fusion_node.core.plane.mount import Mount
@@ -50,8 +50,12 @@ class Lane(Zone):
                     self._lookers.append(device)
             if guards:
                 self.devices.append(device)
-        self._solid_m = self._near_m = math.inf
-        self._solid_row, self.names = -1, around.names
+        self._astern = None if abs(math.cos(heading_rad)) < AHEAD else math.cos(heading_rad) < 0
+        self.names = around.names
+
+        # `_estimate` works these out for the rest of a decision.
+        self._solid_m = self._near_m = self._sight_m = self._reaction_s = 0.0
+        self._row: int | None = None  # of the point that is too close
 
     def take(self, index: int, time_s: float, raw_m: float, late: bool) -> None:
         """`index` is the sensor's number among all of the robot's."""
@@ -61,7 +65,7 @@ class Lane(Zone):
             device.take(time_s, raw_m, late)
         elif isinstance(device, Cone) and not late:
             start_m, per_m, end_m = self._lanes.get(device, (0.0, 0.0, math.inf))
-            if device.take(time_s, raw_m, min(start_m + per_m * self._stop_in_force_m(time_s), end_m)):
+            if device.take(time_s, raw_m, min(start_m + per_m * self.standing.stop_m, end_m)):
                 self._limiter.refresh()
         if device.cause(time_s) != before:
             self._limiter.refresh()
@@ -74,62 +78,56 @@ class Lane(Zone):
         for cone in own:
             cone.sensor.state.proven = True
         self._around.memory.forget([cone.number for cone in own])
+        for device in self.devices:
+            if isinstance(device, Scanner):
+                device.forget()
         self._limiter.refresh()
-
-    def _stop_in_force_m(self, time_s: float) -> float:
-        self._course.advance(time_s)
-        return math.ceil((self.stop_m + self._course.braking_m(self._reaction_s())) * 1e4) / 1e4
-
-    def _reaction_s(self) -> float:
-        return max([each.reaction_s for each in self._lookers], default=0.0)
 
     def _estimate(self, time_s: float) -> Estimate:
         """The interval of the beam that is most worried about the lane."""
-        around = self._around
-        self.standing.stop_m = stop_m = self._stop_in_force_m(time_s)
+        around, course, standing = self._around, self._course, self.standing
+        self._reaction_s = self._sight_m = 0.0
+        for each in self._lookers:
+            self._reaction_s = max(self._reaction_s, each.reaction_s)
+            if each.reach_m > self._sight_m and (each.proven if self._astern is None else each.shows(self._astern)):
+                self._sight_m = each.reach_m
+        course.advance(time_s)
+        standing.stop_m = math.ceil((self.stop_m + course.braking_m(self._reaction_s)) * 1e4) / 1e4
         x_m, y_m, heading_rad, _ = around.odometer.at(time_s)
         table, yaw_rad = around.memory.table, heading_rad + self._heading_rad
         sweep.sweep(table, x_m, y_m, yaw_rad, self._corners, self._figures, STRAIGHT, self._result)
         self._solid_m, row, self._near_m, *_ = self._result[0].tolist()
-        self._solid_row, lower, upper = int(row), 0.0, 0.0
+        self._row = int(row) if self._solid_m < standing.stop_m + p.SIDE_M * (standing.reason != "clear") else None
+
+        lower = upper = 0.0
         for cone in self._lanes:
             estimate = cone.beam.estimate
-            lower, upper = max(lower, estimate.p_lower), max(upper, estimate.p_upper)
-        if self._solid_m < stop_m + p.SIDE_M * (self.standing.reason != "clear") and isinstance(
-            owner := around.devices[int(table[int(row), OWNER])], Scanner
-        ):
-            its_lower, its_upper = owner.bounds[min(max(int(table[int(row), sectors.HITS]), 0), sectors.MOST_HITS)]
-            lower, upper = max(lower, its_lower), max(upper, its_upper)
+            if estimate.p_upper > upper and (estimate.p_upper < self.go_risk or cone.state.close):
+                lower, upper = estimate.p_lower, estimate.p_upper
+        if self._row is not None and isinstance(owner := around.devices[int(table[self._row, OWNER])], Scanner):
+            lower, upper = map(max, (lower, upper), owner.bounds(table[self._row]))
         return Estimate(lower, upper, round(self._solid_m, 4) if self._solid_m < math.inf else None)
 
     def _objections(self, time_s: float, going: bool) -> Iterator[Cause]:
         yield from super()._objections(time_s, going)
         around = self._around
-        if not any(each.proven for each in self._lookers):
+        if not self._sight_m:
             yield "blind", self._lookers[0].name if self._lookers else None
-        if self._solid_m < self.standing.stop_m + (0.0 if going else p.SIDE_M):
-            name = around.names[int(around.memory.table[self._solid_row, OWNER])]
-            yield (
-                "blind" if self._solid_row >= around.memory.first_place and not self._in_sight(name) else "unsure",
-                name,
-            )
+        if self._row is not None:
+            owner = around.devices[int(around.memory.table[self._row, OWNER])]
+            remembered = self._row >= around.memory.first_place
+            yield "blind" if remembered and isinstance(owner, Cone) and not owner.state.close else "unsure", owner.name
         if self._near_m < self.standing.stop_m and not self._course.speed.creep_m_s:
             yield "unsure", None
-
-    def _in_sight(self, name: str) -> bool:
-        return any(cone.name == name and cone.keeper.state.place is not None for cone in self._lanes)
 
     def _decision(self, estimate: Estimate, valid_s: float, boot: str, seq: int) -> Decision:
         standing, safe_m_s = self.standing, 0.0
         if standing.reason not in ("clear", "blocked", "unsure", "blind"):
             self._limiter.refresh()
         if valid_s:
-            course, lead_s = self._course, self._reaction_s() + p.LEAD_S
-            sight_m = max([each.reach_m for each in self._lookers if each.proven])
-            solid_m_s = course.safe_m_s(min(self._solid_m, sight_m) - self.stop_m - p.SIDE_M, lead_s)
-            near_m_s = max(
-                course.safe_m_s(min(self._near_m, sight_m) - self.stop_m - p.SIDE_M, lead_s), course.speed.creep_m_s
-            )
+            course, lead_s, keep_m = self._course, self._reaction_s + p.LEAD_S, self.stop_m + p.SIDE_M
+            solid_m_s = course.safe_m_s(min(self._solid_m, self._sight_m) - keep_m, lead_s)
+            near_m_s = max(course.safe_m_s(self._near_m - keep_m, lead_s), course.speed.creep_m_s)
             safe_m_s = max(int(1000 * min(solid_m_s, near_m_s)) / 1000, min(LEAST_GO_M_S, course.speed.max_m_s))
         return self._publish(
             estimate, estimate.distance_m, valid_s, boot, seq, safe_m_s, self._limiter.fan(standing.time_s)

@@ -47,6 +47,7 @@ class Limiter:
         figures = [outline.round_m, outline.outer_m, self._margin_m, speed.brake_m_s2, speed.delay_s + self._lead_s]
         self.figures = np.array([*figures, speed.creep_m_s, speed.max_m_s, around.horizon_m])
         self._fan = np.array([command_at(knot, outline.outer_m) for knot in range(KNOTS)])
+        self._knots, self._forwards = np.arange(KNOTS), np.maximum(np.abs(self._fan[:, 0]), 1e-9)
         self._command, self._results = np.empty((1, 2)), np.empty((KNOTS, len(sweep.RESULTS)))
         self._result = self._results[:1]
 
@@ -92,15 +93,14 @@ class Limiter:
                 until_s = min(until_s, zone.detectors.deadline_s)
         valid_s = (until_s - time_s) * 1e6 // 1.0 / 1e6
         if state.fan is None or not 0 <= time_s - state.fan_s < p.FAN_S:
-            around.memory.leave_behind(around.odometer)
+            if around.cones:
+                around.memory.leave_behind(around.odometer)
             self._sweep(time_s, self._fan, self._results)
-            paces_m_s = self._results[:, sweep.PACE : sweep.DOCK_PACE + 1].T.tolist()
+            paces_m_s = self._results[:, sweep.PACE : sweep.DOCK_PACE + 1].T
             for cap in self._caps(time_s):
-                for knot in range(KNOTS):
-                    if cap.knots >> knot & 1:
-                        for paces in paces_m_s:
-                            paces[knot] = min(paces[knot], self._pace_m_s(cap, self._fan[knot, 0]))
-            mm_s, dock_mm_s = (tuple([int(1000 * pace_m_s) for pace_m_s in paces]) for paces in paces_m_s)
+                caps_m_s = np.where(cap.knots >> self._knots & 1, cap.speed_m_s, np.inf)
+                paces_m_s = np.minimum(paces_m_s, caps_m_s if cap.of_pace else caps_m_s / self._forwards)
+            mm_s, dock_mm_s = map(tuple, (1000 * paces_m_s).astype(int).tolist())
             state.fan, state.fan_s = Arcs(0.0, around.outline.outer_m, mm_s, dock_mm_s), time_s
         return Arcs(valid_s, state.fan.radius_m, state.fan.mm_s, state.fan.dock_mm_s)
 
@@ -117,7 +117,8 @@ class Limiter:
         low, high = knots_of(speed_m_s, turn_rad_s, around.outline.outer_m)
         by = None
         for cap in self._caps(time_s):
-            if cap.knots & (1 << low | 1 << high) and (cap_m_s := self._pace_m_s(cap, forwards)) <= safe_m_s:
+            cap_m_s = cap.speed_m_s if cap.of_pace else cap.speed_m_s / max(abs(forwards), 1e-9)
+            if cap.knots & (1 << low | 1 << high) and cap_m_s <= safe_m_s:
                 safe_m_s, by = cap_m_s, cap
         if safe_m_s >= pace_m_s * (1 - 1e-9):
             return Cut(speed_m_s, turn_rad_s)
@@ -134,9 +135,6 @@ class Limiter:
         x_m, y_m, heading_rad, _ = around.odometer.at(time_s)
         self.figures[sweep.MARGIN] = self._margin_m + (0.0 if time_s < around.odometer.measured_until_s else p.UNSURE_M)
         sweep.sweep(around.memory.table, x_m, y_m, heading_rad, around.outline.corners, self.figures, commands, results)
-
-    def _pace_m_s(self, cap: Cap, forwards: float) -> float:
-        return cap.speed_m_s if cap.of_pace else cap.speed_m_s / max(abs(forwards), 1e-9)
 
     def _caps(self, time_s: float) -> Iterator[Cap]:
         speed, sight_m_s, seen = self._speed, [-1.0, -1.0], 0

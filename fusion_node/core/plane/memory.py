@@ -171,9 +171,9 @@ def _leave_behind(
 ) -> None:
     """Drop the points that the robot stands on, and those that odometry has lost track of."""
     cos, sin = math.cos(yaw), math.sin(yaw)
-    for row in places:
-        if row[KIND]:
-            dx, dy = row[X] - x, row[Y] - y
+    for row in range(len(places)):
+        if places[row, KIND]:
+            dx, dy = places[row, X] - x, places[row, Y] - y
             under = gap(dx * cos + dy * sin, dy * cos - dx * sin, corners)[0] < round_m - p.SIDE_M
-            if under or driven_m - row[DRIVEN] > p.LEFT_BEHIND_M:
-                row[KIND] = NONE
+            if under or driven_m - places[row, DRIVEN] > p.LEFT_BEHIND_M:
+                places[row, KIND] = NONE

@@ -46,6 +46,7 @@ PLACES = 64
 BORNE_OUT_M = 0.05  # points this near to each other, besides the beams' spacing, are of one thing
 FIRST_ODDS = 0.005  # that a lone point is real, under the factory with the fewest ghosts: dust is far commoner
 GHOSTS_AGREE = 0.05  # the chance that a ghost lands on a given point
+CLOSES_M = 0.12  # how much nearer a thing may have come since the last scan, and so into the dead zone
 STILL_HITS = 5  # a point with this many has stood for several scans, and is kept when it goes out of the field
 SCANS_MISSED = 2  # a dark or thin thing may miss this many scans and still stand
 COARSE = 32  # a scan of fewer points has wide beams, so a lone one is worth slowing for

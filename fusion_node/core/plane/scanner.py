@@ -12,7 +12,7 @@ from fusion_node.core.odometry import Odometer
 from fusion_node.core.plane import flow, sectors
 from fusion_node.core.plane import parameters as p
 from fusion_node.core.plane.mount import Mount
-from fusion_node.core.plane.points import CREEP, NONE, SOLID, Floats
+from fusion_node.core.plane.points import CREEP, KIND, NONE, SOLID, Floats
 from fusion_node.core.plane.sweep import Outline
 from fusion_node.messages import Reason
 from fusion_node.settings import Setup
@@ -60,7 +60,7 @@ class Scanner:
         hits = np.arange(sectors.MOST_HITS + 1)[:, None]
         odds = (hits > 0) * p.FIRST_ODDS * ghosts.min() / ghosts / (ghosts * p.GHOSTS_AGREE) ** (hits - 1.0)
         chances = odds / (1 + odds)
-        self.bounds: list[list[float]] = np.column_stack([chances.min(1), chances.max(1)]).round(6).tolist()
+        self._bounds: list[list[float]] = np.column_stack([chances.min(1), chances.max(1)]).round(6).tolist()
         self._kinds = np.where(chances.max(1) > setup.settings.zones[sensor.zone].stop_risk / 2, SOLID, NONE)
         self._coarse_kinds = np.maximum(self._kinds, CREEP * (hits[:, 0] > 0))
 
@@ -105,6 +105,14 @@ class Scanner:
     def dead_within(self, min_m: float) -> None:
         """For the next scan."""
         self._figures[sectors.MIN] = max(self._model.min_m, min_m)
+
+    def bounds(self, row: Floats) -> list[float]:
+        """On the chance that one of its points is real."""
+        return self._bounds[min(max(int(row[sectors.HITS]), 0), sectors.MOST_HITS)]
+
+    def forget(self) -> None:
+        """Drop the points that the last scan did not show."""
+        self._rows[sectors.SECTORS :, [KIND, sectors.HITS]] = NONE
 
     def cause(self, time_s: float) -> Reason | None:
         return self.pulse.cause(time_s, self.timeout_s) or ("sensor_fault" if self.state.repeats.frozen else None)

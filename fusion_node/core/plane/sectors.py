@@ -24,7 +24,7 @@ STEP_RAD = 2 * math.pi / SECTORS
 
 @compiled
 def sector_of(angle_rad: float) -> int:
-    return int(math.floor(angle_rad / STEP_RAD + 0.5) % SECTORS)
+    return math.floor(angle_rad / STEP_RAD + 0.5) % SECTORS
 
 
 @compiled
@@ -45,33 +45,24 @@ def take(
     `kinds` has the kind of point for each number of hits. `ranges_m` is left holding each sector's range. Returns the
     number of valid beams, of echoes from outside the robot, and their mean range.
     """
-    count = len(angles_rad)
-    width_rad = abs((angles_rad[count // 2] - angles_rad[count // 2 - 1] + math.pi) % (2 * math.pi) - math.pi)
-    width_rad = min(max(width_rad, STEP_RAD), p.WIDEST_BEAM_RAD) if width_rad == width_rad else STEP_RAD
-    fresh = np.zeros((SECTORS, 3))  # x, y and hits
+    middle, width_rad = len(angles_rad) // 2, STEP_RAD
+    step_rad = float(angles_rad[middle] - angles_rad[middle - 1]) if middle else 0.0
+    if abs(step_rad) < 1e6:
+        width_rad = min(max(abs((step_rad + math.pi) % (2 * math.pi) - math.pi), STEP_RAD), p.WIDEST_BEAM_RAD)
+    fresh = np.zeros((SECTORS, 4))  # x, y, hits in this scan, and hits in all
     valid, echoes, total_m = _sort(
         angles_rad, distances_m, first, last, ignored, corners, figures, width_rad, ranges_m, fresh
     )
-    kept, count = np.empty((SECTORS, rows.shape[1])), 0
-    own_hits = fresh[:, 2].copy()
-    for row in rows:
-        if row[HITS] and _outlives(row, last, ranges_m, fresh, own_hits, figures, width_rad) and count < SECTORS:
-            for column in range(len(row)):
-                kept[count, column] = row[column]
-            count += 1
+    count = _carry(rows, last, ranges_m, fresh, figures[MIN], width_rad)
+    for index in range(count):
+        for column in (X, Y, KIND, HITS, MISSES):
+            rows[SECTORS + index, column] = rows[index, column]
     for sector in range(SECTORS):
-        row, hits = rows[sector], min(fresh[sector, 2], MOST_HITS)
-        row[X], row[Y], row[HITS], row[MISSES], row[KIND] = (
-            fresh[sector, 0],
-            fresh[sector, 1],
-            hits,
-            0.0,
-            kinds[int(hits)],
-        )
-        row = rows[SECTORS + sector]
-        row[HITS] = row[KIND] = NONE
-        for column in range(len(row) if sector < count else 0):
-            row[column] = kept[sector, column]
+        hits = min(max(fresh[sector, 2], fresh[sector, 3]), MOST_HITS)
+        rows[sector, X], rows[sector, Y], rows[sector, KIND] = fresh[sector, 0], fresh[sector, 1], kinds[int(hits)]
+        rows[sector, HITS], rows[sector, MISSES] = hits, 0.0
+        if sector >= count:
+            rows[SECTORS + sector, HITS] = rows[SECTORS + sector, KIND] = NONE
     return valid, echoes, total_m / max(echoes, 1)
 
 
@@ -128,34 +119,40 @@ def _sort(
 
 
 @compiled
-def _outlives(
-    row: Floats,
-    at: tuple[float, float, float],
-    ranges_m: Floats,
-    fresh: Floats,
-    own_hits: Floats,
-    figures: Floats,
-    width_rad: float,
-) -> bool:
-    """Hand an earlier point's hits on to a new one at its place. If there is none, say whether it still stands."""
-    dx, dy = row[X] - at[0], row[Y] - at[1]
-    range_m, sector = math.sqrt(dx * dx + dy * dy), sector_of(math.atan2(dy, dx) - at[2])
-    within_m = p.BORNE_OUT_M + range_m * width_rad
-    spread = int(min(within_m / (range_m * STEP_RAD + 1e-9) + 1, 20))
-    for step in range(2 * spread + 1):
-        other = (sector + (step + 1) // 2 * (1 if step % 2 else -1)) % SECTORS
-        if own_hits[other] and (fresh[other, 0] - row[X]) ** 2 + (fresh[other, 1] - row[Y]) ** 2 < within_m**2:
-            fresh[other, 2] = max(fresh[other, 2], own_hits[other], row[HITS] + 1)
-            return False
-    dead, shown_m = range_m < figures[MIN] + p.BORNE_OUT_M, UNSEEN
-    around = spread if dead else int(width_rad / STEP_RAD)
-    for step in range(-around, around + 1):
-        shown_m = max(shown_m, ranges_m[(sector + step) % SECTORS])
-    if dead and shown_m == OPEN and row[KIND]:  # many lidars send the same for their dead zone as for open space
-        return True
-    if shown_m == UNSEEN and row[HITS] >= p.STILL_HITS and range_m < p.NEAR_M:
-        return True
-    row[MISSES] += 1
-    return bool(
-        row[MISSES] <= p.SCANS_MISSED and (shown_m == OPEN or shown_m < range_m or row[KIND] == NONE or row[HITS] > 3)
-    )
+def _carry(
+    rows: Floats, at: tuple[float, float, float], ranges_m: Floats, fresh: Floats, min_m: float, width_rad: float
+) -> int:
+    """Hand each earlier point's hits on to a new one at its place.
+
+    Those that have none, but may still stand, move to the first rows. Returns how many.
+    """
+    count = 0
+    for index in range(ROWS):
+        x, y, hits = rows[index, X], rows[index, Y], rows[index, HITS]
+        if not hits:
+            continue
+        dx, dy = x - at[0], y - at[1]
+        range_m, sector = math.sqrt(dx * dx + dy * dy), sector_of(math.atan2(dy, dx) - at[2])
+        within_m = p.BORNE_OUT_M + range_m * width_rad
+        spread, stands = int(min(within_m / (range_m * STEP_RAD + 1e-9) + 1, 20)), count < SECTORS
+        for step in range(2 * spread + 1):
+            other = (sector + (step + 1) // 2 * (1 if step % 2 else -1)) % SECTORS
+            if fresh[other, 2] and (fresh[other, 0] - x) ** 2 + (fresh[other, 1] - y) ** 2 < within_m**2:
+                fresh[other, 3], stands = max(fresh[other, 3], hits + 1), False
+                break
+        if not stands:
+            continue
+        dead, shown_m = range_m < min_m + p.CLOSES_M, UNSEEN
+        around = spread if dead else int(width_rad / STEP_RAD)
+        for step in range(-around, around + 1):
+            shown_m = max(shown_m, ranges_m[(sector + step) % SECTORS])
+        hidden = dead and shown_m == OPEN and rows[index, KIND] > NONE  # many lidars send the same for both
+        if not (hidden or (shown_m == UNSEEN and hits >= p.STILL_HITS and range_m < p.NEAR_M)):
+            rows[index, MISSES] += 1
+            passed = range_m <= shown_m < OPEN and rows[index, KIND] > NONE and hits < p.STILL_HITS - 1  # it moves
+            if passed or rows[index, MISSES] > p.SCANS_MISSED:
+                continue
+        for column in (X, Y, KIND, HITS, MISSES):
+            rows[count, column] = rows[index, column]
+        count += 1
+    return count

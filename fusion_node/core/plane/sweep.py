@@ -16,6 +16,7 @@ from fusion_node.support.jit import compiled
 
 ROUND, OUTER, MARGIN, BRAKE, LEAD, CREEP, TOP, HORIZON = range(8)  # places in `figures`
 SOLID_M, SOLID_ROW, NEAR_M, NEAR_ROW, PACE, DOCK_PACE, ROW = RESULTS = range(7)  # columns of a result
+RINGS = 32  # points are sorted by distance into this many
 STRAIGHT_M = 1e5  # the radius of an arc that stands in for a straight line
 INF = math.inf
 
@@ -44,17 +45,8 @@ def sweep(
     SOLID_M is to the first solid point in the way, and NEAR_M to the first of any kind that it would pass closely.
     """
     round_m, outer_m, top_m_s = figures[ROUND], figures[OUTER], figures[TOP]
-    horizon_m = figures[HORIZON]
-    near, count = np.empty((len(table), 4)), 0
-    cos, sin = math.cos(yaw), math.sin(yaw)
-    for row in range(len(table)):
-        if table[row, KIND]:
-            dx, dy = table[row, X] - x, table[row, Y] - y
-            if dx * dx + dy * dy < horizon_m**2:
-                near[count, 0], near[count, 1] = dx * cos + dy * sin, dy * cos - dx * sin
-                near[count, 2], near[count, 3] = math.sqrt(dx * dx + dy * dy) - outer_m - p.SIDE_M, row
-                count += 1
-
+    near = _nearest_first(table, x, y, yaw, figures[HORIZON], outer_m + p.SIDE_M)
+    ring_m = figures[HORIZON] / RINGS
     for index in range(len(commands)):
         speed, turn, result = commands[index, 0], commands[index, 1], results[index]
         if abs(turn) * STRAIGHT_M < abs(speed):
@@ -62,10 +54,18 @@ def sweep(
         centre_m = speed / turn
         inner_m, outside_m = max(abs(centre_m) - outer_m - p.SIDE_M, 0.0), abs(centre_m) + outer_m + p.SIDE_M
         solid_m, near_m, solid_row, near_row = INF, INF, -1.0, -1.0
-        for at in range(count if speed or len(corners) > 1 else 0):
+        for at in range(len(near) if speed or len(corners) > 1 else 0):
+            if near[at, 2] - ring_m > min(solid_m, 2 * abs(centre_m)):  # nor can any that follows be reached
+                break
             px, py = near[at, 0], near[at, 1]
             if near[at, 2] >= solid_m or not inner_m**2 <= px * px + (py - centre_m) ** 2 < outside_m**2:
                 continue
+            if (
+                len(corners) == 1
+                and px * speed < 0 < near[at, 2]
+                and solid_m < math.pi * abs(centre_m / speed) - outer_m
+            ):
+                continue  # it is behind, and so half a circle away
             reach_m = _reach_m(px, py, corners, round_m + p.SIDE_M, speed, turn, near[at, 2] < 0)
             if reach_m < near_m:
                 near_m, near_row = reach_m, near[at, 3]
@@ -82,6 +82,29 @@ def sweep(
         result[SOLID_M], result[SOLID_ROW], result[NEAR_M], result[NEAR_ROW] = solid_m, solid_row, near_m, near_row
         result[PACE], result[DOCK_PACE] = pace_m_s, min(max(pace_m_s, figures[CREEP]), most_m_s)
         result[ROW] = -1.0 if pace_m_s == most_m_s else solid_row if pace_m_s == solid_m_s else near_row
+
+
+@compiled
+def _nearest_first(table: Floats, x: float, y: float, yaw: float, horizon_m: float, outer_m: float) -> Floats:
+    """The points within the horizon, ring by ring: x and y in the robot's frame, the least gap, and the row."""
+    rings, starts = np.empty(len(table), np.int64), np.zeros(RINGS + 2, np.int64)
+    for row in range(len(table)):
+        rings[row] = RINGS
+        if table[row, KIND]:
+            share = math.sqrt((table[row, X] - x) ** 2 + (table[row, Y] - y) ** 2) / horizon_m
+            if share < 1:
+                rings[row] = int(share * RINGS)
+                starts[rings[row] + 1] += 1
+    for ring in range(RINGS):
+        starts[ring + 1] += starts[ring]
+    near, cos, sin = np.empty((starts[RINGS], 4)), math.cos(yaw), math.sin(yaw)
+    for row in range(len(table)):
+        if rings[row] < RINGS:
+            at, dx, dy = starts[rings[row]], table[row, X] - x, table[row, Y] - y
+            near[at, 0], near[at, 1] = dx * cos + dy * sin, dy * cos - dx * sin
+            near[at, 2], near[at, 3] = math.sqrt(dx * dx + dy * dy) - outer_m, row
+            starts[rings[row]] += 1
+    return near
 
 
 @compiled
