@@ -51,7 +51,7 @@ async def run_demo(seconds: float | None) -> int:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, stop, number)
         view = stack.enter_context(View(NAME))
-        view.note = "Loading the filter. The first start compiles it, which takes a few seconds."
+        view.note = "Loading the filter. The first start compiles it, which can take half a minute."
         jobs = follow(url, NAME, view), _drive(plan, node, emulator, view, seconds)
         tasks = [asyncio.create_task(job) for job in jobs]
         for task in tasks:
