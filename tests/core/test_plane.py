@@ -261,3 +261,19 @@ def test_without_an_outline_the_zones_limit_a_command():
 def test_a_robot_that_cannot_be_is_refused(outline, sensors, message):
     with pytest.raises((InputError, ValueError), match=message):
         robot(sensors, outline)
+
+
+def test_max_no_echo_stops_the_motions_that_a_sensor_guards():
+    floor = Floor(robot({"front": SONAR | {"x_m": 0.2, "max_no_echo_s": 2}}))
+    floor.wall_m = NO_TARGET
+    assert floor.drive(1, 0, 1.8) == (1, 0)
+    assert (floor.drive(1, 0, 0.4), floor.node.cut.cause) == ((0, 0), "blind")
+    assert floor.node.reset("front", floor.time_s).go
+
+
+def test_a_post_that_a_turn_takes_out_of_the_cone_is_remembered_on_that_side():
+    floor = Floor(robot(FRONT), Disc(2.5 - 0.2j))
+    floor.drive(0.5, 0, 2.6)
+    floor.drive(0.5, 0.7, 0.6)
+    solid = [floor.at + complex(*place[:2]) * cmath.rect(1, floor.yaw) for place in floor.node.places() if place.solid]
+    assert solid and all(abs(at - (2.5 - 0.2j)) < 0.15 for at in solid)

@@ -79,7 +79,9 @@ class Cone:
     def cause(self, time_s: float) -> Reason | None:
         """Having no echo yet is none: it keeps the robot to a creep, and only if no other sensor shows the way."""
         cause = self.sensor.fault(time_s)
-        return None if cause == "blind" else cause
+        if cause in (None, "blind"):
+            return "blind" if time_s - self.sensor.state.echo_s >= self.sensor.profile.max_no_echo_s else None
+        return cause
 
     def health(self, time_s: float) -> SensorHealth:
         return self.sensor.health(time_s, self.beam.filter.fit(0), self._odometer.moved_s)

@@ -76,7 +76,7 @@ class Lane(Zone):
     def reset(self, time_s: float) -> None:
         own = [cone for cone in self._around.cones if cone in self._lanes]
         for cone in own:
-            cone.sensor.state.proven = True
+            cone.sensor.state.proven, cone.sensor.state.echo_s = True, time_s
         self._around.memory.forget([cone.number for cone in own])
         for device in self.devices:
             if isinstance(device, Scanner):

@@ -144,8 +144,13 @@ def keep_ends(table: Floats, first: int, x: float, y: float, yaw: float, half_ra
     """
     group, ends = table[first : first + p.ARC_POINTS], 0
     for point in range(p.ARC_POINTS):
-        dx, dy = group[point, X] - x, group[point, Y] - y
-        if off_axis_rad(dx, dy, yaw) > p.EDGE * half_rad or dx * dx + dy * dy < dead_m**2:
+        row = group[point]
+        dx, dy = row[X] - x, row[Y] - y
+        seen_rad = off_axis_rad(row[X] - row[FROM_X], row[Y] - row[FROM_Y], row[FROM_YAW])
+        if (
+            off_axis_rad(dx, dy, yaw) > max(p.EDGE * half_rad, seen_rad - p.SAME_POSE_RAD)
+            or dx * dx + dy * dy < dead_m**2
+        ):
             ends |= 1 << point
     left = at_rest = False
     for point in range(p.ARC_POINTS):

@@ -43,6 +43,8 @@ class Plane:
     def start(self, time_s: float) -> None:
         for device in self.around.devices:
             device.pulse.start(time_s, device.timeout_s)
+        for cone in self.around.cones:
+            cone.sensor.start(time_s)
 
     def scan(self, name: str, time_s: float, angles_rad: ArrayLike, distances_m: ArrayLike, duration_s: float) -> None:
         try:
