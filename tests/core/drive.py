@@ -25,7 +25,8 @@ def pipeline(combination="same-mapping", sensors=("a",), zone=None, model=None, 
         "sensors": {name: {"zone": "front", "min_m": 0.1, "max_m": 4.0, **sensor} for name in sensors},
         **(tables or {}),
     }
-    return Pipeline(resolve(msgspec.convert(settings, Settings), models=model and dict.fromkeys(sensors, model)))
+    models = dict.fromkeys(sensors, model) if isinstance(model, Model) else model
+    return Pipeline(resolve(msgspec.convert(settings, Settings), models=models))
 
 
 def rover(combination, sensors=("sonar", "lidar"), speed=True, models=None):

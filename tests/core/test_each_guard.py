@@ -1,0 +1,103 @@
+"""For each of these guards, a scene in which no other would decide the same."""
+
+import itertools
+from pathlib import Path
+
+import pytest
+
+from fusion_node import Pipeline
+from fusion_node.settings import load_model
+from tests.core import scenes
+from tests.core.drive import NO_TARGET, SPEED, TOO_CLOSE, Drive, changes, model, pipeline, play
+
+
+def coat(lost_m, speed_m_s=0.5, start_m=2.5):
+    """What a sensor reads of something that comes in after a second, and stops echoing."""
+    return lambda t: m if (m := start_m - speed_m_s * max(0, t - 1)) > lost_m else NO_TARGET
+
+
+@pytest.mark.parametrize("pattern_m", [(0.15, 0.38), (0.35,) * 3 + (NO_TARGET,) * 3], ids=str)
+def test_the_shipped_rover_stops_for_what_only_its_sonar_sees(pattern_m):
+    node, sonar = Pipeline.from_file(Path(__file__).parents[2] / "config" / "rover.toml"), itertools.cycle(pattern_m)
+    decisions = play(node, 6, speed=0.0, sonar=(10, lambda t: next(sonar) if t >= 1 else 3.0), lidar=(100, 3.0))
+    assert changes(decisions) == [False, True, False]
+    assert not any(d.go for d in decisions if d.time_s >= 2)
+
+
+def test_what_stopped_the_filter_is_held_though_no_reading_was_close(combination):
+    drive = Drive(pipeline(combination)).going()
+    assert not drive.steady(1.5, 0.505)[-1].go
+    waiting = drive.each(2.0, 2.0, 2.0) + drive.steady(1, NO_TARGET)
+    assert (changes(waiting), waiting[-1].reason) == ([False], "blind")
+
+
+@pytest.mark.parametrize("go_risk", [None, 0.002])
+def test_go_waits_for_go_risk(combination, go_risk):
+    drive = Drive(pipeline(combination, zone={"go_risk": go_risk}))
+    drive.steady(1, 0.4)
+    retreat = [decision for _, decision in drive.ramp(0.4, 0.7, 0.01)]
+    assert changes(retreat) == [False, True]
+    assert next(decision for decision in retreat if decision.go).p_upper < (go_risk or 0.05)
+
+
+def test_a_lost_object_gets_its_braking_distance(combination):
+    decisions = play(pipeline(combination, tables=SPEED), 4, speed=1.0, a=(100, coat(1.8, 1.0, 3.5)))
+    stop = next(d for d in decisions if d.time_s > 1 and not d.go)
+    assert stop.reason == "blind"
+    assert 3.5 - (stop.time_s - 1) == pytest.approx(1.25, abs=0.1), "0.5 m, 0.25 s to react and 0.5 m to brake"
+
+
+@pytest.mark.parametrize(("halts_m", "goes"), [(0.85, True), (1.3, False), (2.5, False)])
+def test_only_a_sensor_that_still_follows_it_cancels_an_arrival(combination, halts_m, goes):
+    mate = 20, lambda t: max(halts_m, 2.5 - 0.5 * max(0, t - 1))
+    decisions = play(pipeline(combination, "ab"), 9, a=(20, coat(0.85)), b=mate)
+    assert changes(decisions) == ([False, True] if goes else [False, True, False])
+
+
+def test_turning_frees_nothing_that_still_echoes():
+    node, pattern_m = pipeline(tables=SPEED), itertools.cycle([0.3, NO_TARGET, NO_TARGET])
+    decisions = []
+    for step in range(100):
+        node.speed(step / 20, 0.0, 3.0)
+        decisions.append(node.update("a", step / 20, 2.0 if step < 10 else next(pattern_m)))
+    assert changes(decisions[20:]) == [False]
+
+
+def test_a_reset_spends_the_evidence(combination):
+    drive = Drive(pipeline(combination)).going()
+    drive.steady(1, 0.3)
+    drive.steady(0.3, NO_TARGET)
+    drive.reset()
+    drive.steady(0.15, 2.0)
+    assert changes(drive.each(0.3) + drive.steady(1, 2.0)) == [True]
+
+
+def test_late_echoes_follow_nothing_out_of_a_dead_zone():
+    drive = Drive(pipeline(model=load_model("maxbotix_cm"), min_m=None), 10).going()
+    drive.ramp(2.0, 0.2, 0.5)
+    for step in range(10):
+        drive.pipeline.update("a", drive.time_s, 0.3 + step / 5, late=True)
+    assert changes(drive.steady(5, 2.6)) == [False]
+
+
+def test_a_fast_object_is_in_the_dead_zone_before_it_reads_so():
+    drive = Drive(pipeline(model=load_model("maxbotix_cm"), min_m=None), 10).going(2.5)
+    drive.ramp(2.5, 0.33, 1.2)
+    assert changes(drive.steady(5, 2.6)) == [False]
+
+
+def test_what_was_followed_on_into_too_close_is_still_there(combination):
+    drive = Drive(pipeline(combination, min_m=0.3)).going()
+    drive.ramp(2.0, 0.32, 0.5)
+    drive.steady(3, TOO_CLOSE)
+    assert changes(drive.steady(10, NO_TARGET)) == [False]
+
+
+def test_a_double_echo_is_double_from_the_sensor_not_the_bumper(combination):
+    drive = Drive(pipeline(combination, model=model(), offset_m=-0.2)).going()
+    drive.steady(1, 0.55)
+    assert changes(drive.steady(5, *[1.1] * 7, 0.55)) == [False]
+
+
+def test_the_recorded_scenes_are_decided_as_before():
+    assert {seed: scenes.decided(seed) for seed in scenes.recorded()} == scenes.recorded(), scenes.__doc__
