@@ -1,6 +1,6 @@
 """Seeded scenes that mix all that the guards deal with, and a record of what the node decides in some of them.
 
-The record shows that decisions have changed, not that they are wrong. If you meant it, renew it and read the difference:
+The record shows that decisions have changed, not that they are wrong. If you meant it, renew it and read the diff:
 
     python -m tests.core.scenes
 """
