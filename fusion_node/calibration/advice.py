@@ -12,12 +12,20 @@ from fusion_node.support.errors import option
 
 GAP_M = 1.0
 COMMON = 0.01
+MOSTLY = 0.75
+FEW = 100  # readings
+WORSE_BITS = 0.1
 SLOW_S = 0.25  # slower than any built-in model
 
 
 def advise(fit: Fit, scores: dict[str, Score]) -> list[str]:
     model, advice = fit.model, []
     truth_m = np.concatenate([rows.truth_m for rows in fit.rows.values()])
+    if fit.traced:
+        advice.append(
+            "Record a flat target at a few taped distances, or name a better sensor with "
+            f"{option('truths', 'NAME')}, to learn the bias."
+        )
     if np.sum(truth_m < model.min_m) < EVIDENCE:
         advice.append(
             f"Record an object almost touching the sensor. No dead zone was seen, so min_m = {model.min_m:g} is "
@@ -47,6 +55,8 @@ def advise(fit: Fit, scores: dict[str, Score]) -> list[str]:
                 f"Check why {too_close:.0%} of {name} reads too close with nothing near: the node will want a longer "
                 f"run of such readings before it stops. If the value means no echo, name it with {option('no_target')}."
             )
+        if np.mean(rows.reading_m[in_span(rows, model)] == np.inf) > MOSTLY:
+            advice.insert(0, f"Check the aim and the wiring in {name}: the sensor seldom sees its target.")
         factory = model.factories[name]
         if factory.ghost_persist >= MOST_GHOST_PERSIST and factory.ghost_repeat >= MOST_GHOST_REPEAT:
             advice.append(
@@ -68,13 +78,27 @@ def advise(fit: Fit, scores: dict[str, Score]) -> list[str]:
         )
     if not fit.lag_known:
         advice.append(
-            f"Record a moving target with a truth column to learn the lag; lag_s = {model.lag_s:g} is assumed."
+            "Record a moving target with a truth column, or a drive with odometry that starts and stops in front of "
+            f"a wall, to learn the lag; lag_s = {model.lag_s:g} is assumed."
         )
     if len(fit.rows) == 1:
         advice.append(
             "Record other conditions (soft or dark targets, sunlight, another unit), each as a log of its own."
         )
     return advice
+
+
+def objections(fit: Fit, name: str, score: Score | None) -> list[str]:
+    """Why a group's factory should not be used yet. The advice says what to do about each."""
+    rows = fit.rows[name][in_span(fit.rows[name], fit.model)]
+    found = [f"it reads {abs(off_m):.2f} m off its true distance" for _, off_m in _steady_errors(rows[rows.echoes])][:1]
+    if (silent := np.mean(rows.reading_m == np.inf)) > MOSTLY:
+        found.append(f"{silent:.0%} of its readings of a target are no echo")
+    if len(rows) < FEW or score is None:
+        found.append(f"it has only {len(rows)} readings of a target")
+    if score and score.bits > score.base_bits + WORSE_BITS:
+        found.append("it predicts its own readings worse than the uncalibrated model does")
+    return found
 
 
 def _look_like_one_condition(fit: Fit) -> bool:
@@ -91,15 +115,20 @@ def steady_error_m(errors_m: Floats, truth_m: float) -> float:
 
 def _doubts(name: str, echoes: Rows) -> list[str]:
     """Steady readings far from their truth. The fit takes them for bias or ghosts, but a wrong label is likelier."""
-    doubts = []
+    return [
+        f"Check the true distance in {name}: at {truth_m:.2f} m it steadily reads {truth_m + off_m:.2f} m. "
+        "Measure from the sensor's face."
+        for truth_m, off_m in _steady_errors(echoes)
+    ]
+
+
+def _steady_errors(echoes: Rows) -> list[tuple[float, float]]:
+    errors = []
     for stand in echoes.stands() or [np.ones(len(echoes), bool)]:
         truth_m = float(np.median(echoes.truth_m[stand]))
         if off_m := steady_error_m((echoes.reading_m - echoes.truth_m)[stand], truth_m):
-            doubts.append(
-                f"Check the true distance in {name}: at {truth_m:.2f} m it steadily reads {truth_m + off_m:.2f} m. "
-                "Measure from the sensor's face."
-            )
-    return doubts
+            errors.append((truth_m, off_m))
+    return errors
 
 
 def _gaps(seen_m: Floats, model: Model) -> list[str]:

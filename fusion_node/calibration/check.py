@@ -44,7 +44,10 @@ def check(half: Fit, base: Model) -> dict[str, Score]:
     for name, rows in half.rows.items():
         scored = ~half.used[name] & in_span(rows, model)
         if scored.any():
-            scores[name] = _score(rows, scored, model, [model.factories[name], *base.factories.values()])
+            factories = [model.factories[name], *base.factories.values()]
+            if name in half.traced:  # a path has the sensor's bias in it
+                factories = [replace(factory, bias_m=0.0) for factory in factories]
+            scores[name] = _score(rows, scored, model, factories)
     return scores
 
 

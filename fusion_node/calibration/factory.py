@@ -87,6 +87,39 @@ def fit_factories(name: str, rows: Rows, line: Line, model: Model, dead_m: Float
     }
 
 
+def with_spread(name: str, fitted: dict[str, Factory], model: Model, long_by: float) -> dict[str, Factory]:
+    """Factories fitted with no truth, widened by `model`'s in all that readings cannot show.
+
+    That is the bias, the dead zone and the dropouts of a soft object. `long_by` is a share of the distance.
+    """
+    at_m = np.array(fitted[name].at_m)
+    at_m = np.union1d(at_m, [m for each in model.factories.values() for m in each.at_m if m <= model.max_m])
+
+    def widened(own: Factory, assumed: Factory, soft: bool) -> Factory:
+        dropout, persist = own.at("dropout", at_m), own.dropout_persist
+        if soft:
+            dropout = np.maximum(dropout, assumed.at("dropout", at_m))
+            persist = max(persist[0], assumed.dropout_persist[0]), max(persist[1], assumed.dropout_persist[1])
+        return replace(
+            own,
+            at_m=tuple(at_m.tolist()),
+            bias_m=_metres(np.maximum(assumed.at("bias_m", at_m), long_by * at_m if long_by else -np.inf)),
+            noise_m=_metres(own.at("noise_m", at_m)),
+            ghost=_chances(own.at("ghost", at_m), GHOST_FLOOR),
+            dropout=_chances(dropout, DROPOUT_FLOOR),
+            dropout_persist=persist,
+            blind_too_close=assumed.blind_too_close,
+            blind_no_target=assumed.blind_no_target,
+        )
+
+    hardest, *others = sorted(model.factories, key=lambda key: model.factories[key].at("dropout", at_m).mean())
+    factories = {key: widened(own, model.factories[hardest], False) for key, own in fitted.items()}
+    for key in others:
+        if (factory := widened(fitted[name], model.factories[key], True)) not in factories.values():
+            factories[f"{name}-{key.removeprefix(f'{name}-')}"] = factory
+    return factories
+
+
 def _with_unseen(seen_m: Floats, model: Model) -> Floats:
     near_m = [seen_m[0] - UNSEEN_M] if seen_m[0] - UNSEEN_M > model.min_m else []
     far_m = [seen_m[-1] + UNSEEN_M, model.max_m] if seen_m[-1] + UNSEEN_M < model.max_m - 0.01 else []

@@ -8,9 +8,11 @@ import numpy as np
 from msgspec.structs import replace
 
 from fusion_node.calibration import timing
-from fusion_node.calibration.factory import fit_factories
+from fusion_node.calibration.factory import fit_factories, with_spread
+from fusion_node.calibration.odometry import Driven, driven
+from fusion_node.calibration.path import Traced, traced
 from fusion_node.calibration.rows import Floats, Log, Mask, Rows
-from fusion_node.calibration.span import Line, bias_line, find_span, without_tape_errors
+from fusion_node.calibration.span import MIN_ECHOES, Line, bias_line, find_span, without_tape_errors
 from fusion_node.core.reading import decode_all
 from fusion_node.settings.model import Factory, Model, load_model
 from fusion_node.support.errors import InputError
@@ -26,6 +28,7 @@ class Fit:
     rows: dict[str, Rows]  # as the node takes them, each beside the truth that it measured; no repeats, none invalid
     used: dict[str, Mask]  # which of those the model learned from
     lag_known: bool
+    traced: dict[str, Driven]  # the groups that had no truth, with what odometry showed of them
 
 
 def calibrate(
@@ -36,6 +39,17 @@ def calibrate(
     What the logs do not show comes from `base`, by default the generic model. `min_m` and `max_m` fix the span.
     """
     return fit(groups, base=base, min_m=min_m, max_m=max_m).model
+
+
+def with_paths(groups: Groups, base: Model, min_m: float | None, max_m: float | None) -> Groups:
+    """Give every log that has no truth its path."""
+    min_m, max_m = base.min_m if min_m is None else min_m, base.max_m if max_m is None else max_m
+    model = replace(base, min_m=min_m, max_m=max_m) if min_m < max_m else base
+    completed = {}
+    for name, logs in groups.items():
+        with _naming(name):
+            completed[name] = [traced(log, model) for log in logs]
+    return completed
 
 
 def fit(
@@ -50,14 +64,20 @@ def fit(
     if not 1 <= len(groups) <= MAX_GROUPS:
         raise InputError(f"there are {len(groups)} groups of logs; give from 1 to {MAX_GROUPS}")
     base = base or load_model("generic")
-    prepared = {}
-    for name, logs in groups.items():
+    prepared, untaught = {}, {}
+    for name, logs in with_paths(groups, base, min_m, max_m).items():
+        if paths := [log for log in logs if isinstance(log, Traced)]:
+            untaught[name] = driven(paths)
         with _naming(name):
-            prepared[name] = _prepare(Rows.join(logs), base, hold_out)
+            prepared[name] = _prepare(Rows.join(logs), base, hold_out, bool(paths))
     parts = prepared.values()
 
+    if max_m is None and len(untaught) == len(groups):  # a path shows nothing of what the sensor failed to see
+        max_m = base.max_m
     span = find_span([(part.rows[part.used], part.line) for part in parts], base, min_m, max_m)
     lags_s = [part.lag_s for part in parts if not np.isnan(part.lag_s)]
+    # Odometry has a delay of its own, so it shows the least that the lag can be.
+    lags_s += [max(each.lag_s, base.lag_s) for each in untaught.values() if not np.isnan(each.lag_s)]
     # Of several, the longest lag stops the robot soonest, and the shortest refresh discounts the fewest readings.
     model = replace(
         base,
@@ -86,10 +106,9 @@ def fit(
     for name, part in prepared.items():
         own_m = dead_m(name)
         with _naming(name):
-            factories |= fit_factories(
-                name, rows[name][used[name]], part.line, model, own_m if own_m.size else all_dead_m
-            )
-    return Fit(replace(model, factories=factories), rows, used, bool(lags_s))
+            own = fit_factories(name, rows[name][used[name]], part.line, model, own_m if own_m.size else all_dead_m)
+        factories |= with_spread(name, own, model, untaught[name].long_by) if name in untaught else own
+    return Fit(replace(model, factories=factories), rows, used, bool(lags_s), untaught)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -102,13 +121,18 @@ class _Prepared:
     lag_s: float  # nan if unknown
 
 
-def _prepare(rows: Rows, base: Model, hold_out: bool) -> _Prepared:
+def _prepare(rows: Rows, base: Model, hold_out: bool, is_traced: bool) -> _Prepared:
     used = ~rows.held_out() if hold_out else np.ones(len(rows), bool)
     period_s = float(np.nan_to_num(timing.period_s(rows), nan=base.period_s))
     refresh_s = timing.refresh_s(rows[used], period_s)
     # Just short of the interval, so that a new measurement of the same value still counts if it comes early.
     refresh_s = max(refresh_s - 0.1 * period_s, 0.0)
     fresh = timing.fresh(rows, refresh_s)
+    if is_traced:
+        rows, used = rows[fresh], used[fresh]
+        if Line(0.0, 0.0).follows(rows[used]).sum() < MIN_ECHOES:
+            raise InputError("no run of echoes agrees, so there is nothing to follow. Check the column and its unit")
+        return _Prepared(rows, used, Line(0.0, 0.0), period_s, refresh_s, np.nan)
     lag_s = timing.lag_s(rows, fresh & used)
     rows, used = timing.delayed(rows, lag_s, period_s)[fresh], used[fresh]
     rows = without_tape_errors(rows, bias_line(rows[used]), used)

@@ -22,6 +22,7 @@ Trace = dict[str, Any]
 def write_report(path: Path, study: Study, title: str) -> None:
     model = study.fit.model
     parts = [
+        page.paragraph(study.verdict),
         page.table(("figure", "value"), study.findings()),
         page.heading("Self-check"),
         page.paragraph(f"{CHECK_NOTE} Short and long are by more than {MISS_M:g} m plus {MISS_SHARE:.0%}."),

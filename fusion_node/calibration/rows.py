@@ -20,11 +20,15 @@ HUGE_M = 1e12  # beyond any sensor's code, and safe to square
 
 
 class Log(NamedTuple):
-    """One recording. `truth_m` is one number for a file taken at a taped distance, and inf for open space."""
+    """One recording. `truth_m` is one number for a file taken at a taped distance, and inf for open space.
+
+    With no truth, the robot's speed along the beam may be given: nan where it is unknown, or the robot turns.
+    """
 
     time_s: ArrayLike
     reading_m: ArrayLike
-    truth_m: ArrayLike
+    truth_m: ArrayLike | None = None
+    speed_m_s: ArrayLike | None = None
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,7 @@ class Rows:
     def join(cls, logs: Sequence[Log]) -> Self:
         parts, start_s = [], 0.0
         for index, log in enumerate(logs):
-            time_s, reading_m, truth_m = np.broadcast_arrays(*(np.asarray(column, float) for column in log))
+            time_s, reading_m, truth_m = np.broadcast_arrays(*(np.asarray(column, float) for column in log[:3]))
             if not time_s.size:
                 continue
             if not np.isfinite(time_s).all() or (np.diff(time_s) < 0).any():

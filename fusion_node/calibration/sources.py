@@ -1,27 +1,29 @@
 """The command's LOG arguments, `[GROUP=]PATH[@DISTANCE]`, read into named groups of logs.
 
-A log with a truth column is a group of its own. Files at taped distances are grouped by their folder.
+A log is a group of its own. Files at taped distances are grouped by their folder, and recordings are one group.
 """
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from fusion_node.calibration.rows import Floats, Log
+from fusion_node.calibration.recorded import Recorded, speeds_at
+from fusion_node.calibration.rows import Log
 from fusion_node.calibration.span import TAPE_M
 from fusion_node.logs.bags import is_bag
 from fusion_node.logs.log import METRES, LogOptions
 from fusion_node.logs.read import LONE, read_columns
-from fusion_node.logs.recording import is_recording, read_recording
-from fusion_node.support.errors import InputError, option, unknown
+from fusion_node.logs.recording import is_recording
+from fusion_node.support.errors import InputError
 
 MAX_FILES = 1000
 FEW_FILES = 3
+DRIVING = "driving"
 OPEN = ("open", "inf")
 _UNITS = "|".join(sorted(METRES, key=len, reverse=True))
 _DISTANCE = re.compile(rf"(\d+(?:[.,]\d+)?|\.\d+) ?({_UNITS})?")
@@ -33,7 +35,7 @@ Note = Callable[[str], None]
 class Source(NamedTuple):
     group: str
     path: Path
-    truth_m: float | None  # None if the log has its own
+    truth_m: float | None  # None unless it was taken at a taped distance
 
 
 def parse_distance(text: str) -> float:
@@ -95,40 +97,82 @@ def find_sources(arguments: Sequence[str], from_names: bool = False) -> list[Sou
     return sources
 
 
-def read_groups(sources: Sequence[Source], options: LogOptions, note: Note) -> dict[str, list[Log]]:
+def read_recordings(sources: Sequence[Source], note: Note) -> dict[Path, Recorded]:
+    return {source.path: Recorded(source.path, note) for source in sources if is_recording(source.path)}
+
+
+def read_groups(
+    sources: Sequence[Source],
+    options: LogOptions,
+    note: Note,
+    recordings: Mapping[Path, Recorded] | None = None,
+    speed: str | None = None,
+) -> dict[str, list[Log]]:
+    """One sensor's logs. `recordings` are those among the sources, if already read. `speed` names a log's column."""
     groups: dict[str, list[Log]] = {}
+    recordings = read_recordings(sources, note) if recordings is None else recordings
     for group, path, fixed_m in sources:
-        if is_recording(path):
-            time_s, reading_m = _recorded(path, options, note)
-            if fixed_m is None and options.truths:
-                fixed_m = parse_distance(options.truths[0])
-            truth_m = np.full(len(time_s), np.nan)
+        if path in recordings:
+            log = _of_recording(recordings[path], fixed_m, options)
+            if group == path.stem and not isinstance(log.truth_m, float):
+                group = DRIVING  # a file of a recording is a stretch of time, not a condition
         else:
             own = options if fixed_m is None else replace(options, truths=None)
-            time_s, reading_m, truth_m, log = read_columns(path, own)
-            if len(sources) <= FEW_FILES or path == sources[0].path:
-                note(f"{path}: {'; '.join(line.removeprefix(f'{LONE}: ') for line in log.read_as)}")
-            for line in log.notes():  # among many files, the examples under each heading would bury the result
-                note(f"{path}: {line if len(sources) <= FEW_FILES else line.splitlines()[0].rstrip(':')}")
-        if fixed_m is None and np.isnan(truth_m).all():
-            raise InputError(
-                f"{path}: has no true distances; give {option('truths', 'COLUMN')}, "
-                f"{path}@1.5 for a taped one, or {option('from_names')}"
-            )
-        if (truth_m < 0).any() and fixed_m is None:
-            note(f"{path}: {np.sum(truth_m < 0):,} rows have a negative true distance, and are left out")
-            truth_m[truth_m < 0] = np.nan
-        taped = "" if fixed_m is None else " of open space" if fixed_m == math.inf else f" at {fixed_m:g} m"
-        note(f"{path}: {len(time_s):,} readings{taped}, for {group}")
-        groups.setdefault(group, []).append(Log(time_s, reading_m, truth_m if fixed_m is None else fixed_m))
+            log = _of_file(path, own, speed, note, brief=len(sources) > FEW_FILES, first=path == sources[0].path)
+            log = log if fixed_m is None else log._replace(truth_m=fixed_m)
+        note(f"{path}: {np.size(log.time_s):,} readings{_truth_of(log)}, for {group}")
+        groups.setdefault(group, []).append(log)
     return _with_targets(groups, note)
+
+
+def better_sensor(options: LogOptions) -> str | None:
+    """The sensor that `truths` names in a recording, unless that is a distance."""
+    name = options.truths[0] if options.truths else ""
+    return name if name and not (name.lower() in OPEN or _DISTANCE.fullmatch(name.strip().lower())) else None
+
+
+def _of_recording(recorded: Recorded, fixed_m: float | None, options: LogOptions) -> Log:
+    better = None if fixed_m is not None else better_sensor(options)
+    name = recorded.choose(options.columns[0] if options.columns else None)
+    if better:
+        if recorded.choose(better) == name or not recorded.look_alike(name, better):
+            raise InputError(f"{recorded.path}: the truth for {name!r} must be another sensor that looks the same way")
+        return recorded.log_against(name, better)
+    if fixed_m is None and options.truths:
+        fixed_m = parse_distance(options.truths[0])
+    return recorded.log(name)._replace(truth_m=fixed_m)
+
+
+def _of_file(path: Path, options: LogOptions, speed: str | None, note: Note, brief: bool, first: bool) -> Log:
+    time_s, reading_m, truth_m, log, speeds = read_columns(path, options, speed)
+    if first or not brief:
+        note(f"{path}: {'; '.join(line.removeprefix(f'{LONE}: ') for line in log.read_as)}")
+    if speed and not len(speeds):
+        raise InputError(f"{path}: has no speeds under {speed!r}")
+    for line in log.notes():  # among many files, the examples under each heading would bury the result
+        note(f"{path}: {line.splitlines()[0].rstrip(':') if brief else line}")
+    if np.isnan(truth_m).all():
+        if options.truths:
+            raise InputError(f"{path}: has no true distances in {options.truths[0]!r}")
+        return Log(time_s, reading_m, None, speeds_at(time_s, speeds) if speed else None)
+    if (truth_m < 0).any():
+        note(f"{path}: {np.sum(truth_m < 0):,} rows have a negative true distance, and are left out")
+    return Log(time_s, reading_m, np.where(truth_m < 0, np.nan, truth_m))
+
+
+def _truth_of(log: Log) -> str:
+    if log.truth_m is None:
+        return " with no truth"
+    if isinstance(log.truth_m, float):
+        return " of open space" if log.truth_m == math.inf else f" at {log.truth_m:g} m"
+    return ""
 
 
 def _with_targets(groups: dict[str, list[Log]], note: Note) -> dict[str, list[Log]]:
     """Open space alone, or an object touching the sensor, makes no factory. It still shows the span and the codes."""
 
     def has_target(log: Log) -> bool:
-        truth_m = np.asarray(log.truth_m)
+        truth_m = np.asarray(TAPE_M if log.truth_m is None else log.truth_m)
         return bool((np.isfinite(truth_m) & (truth_m >= TAPE_M)).any())
 
     kept = {name: logs for name, logs in groups.items() if any(map(has_target, logs))}
@@ -159,28 +203,3 @@ def _split(argument: str) -> tuple[str, Path, float | None]:
 
 def _folder(file: Path) -> str:
     return file.resolve().parent.name or "taped"
-
-
-def _recorded(path: Path, options: LogOptions, note: Note) -> tuple[Floats, Floats]:
-    """One sensor's readings from the node's own recording. Runs follow each other, with a break between."""
-    rows: dict[str, list[tuple[float, float]]] = {}
-    end_s = 0.0
-    for run in read_recording(path):
-        shift_s = None
-        for step in run.steps():
-            event = step.event
-            if event.kind == "reading" and isinstance(event.value, float):
-                shift_s = end_s + 60 - event.time_s if shift_s is None else shift_s
-                end_s = event.time_s + shift_s
-                rows.setdefault(event.name, []).append((end_s, event.value))
-        for line in run.notes:
-            note(f"{path}: {line}")
-    if not options.columns and len(rows) != 1:
-        raise InputError(
-            f"{path}: holds the sensors {', '.join(rows) or '(none)'}; choose one with {option('columns', 'NAME')}"
-        )
-    sensor = options.columns[0] if options.columns else next(iter(rows))
-    if sensor not in rows:
-        raise InputError(f"{path}: {unknown('sensor', sensor, rows)}")
-    time_s, reading_m = np.array(rows[sensor]).T
-    return time_s, reading_m

@@ -9,6 +9,7 @@ from fusion_node.calibration.rows import GAP_S, JUMP_M, Floats, Mask, Rows
 MAX_LAG_S = 2.0
 LAG_ROWS = 20_000  # more add time and no precision
 LAG_SCALE_M = 0.03
+CODE_SHARE = 0.4
 LAG_GAIN = 15.0  # the least fall in loss that counts as a lag and not as luck
 
 
@@ -67,7 +68,10 @@ def fresh(rows: Rows, refresh_s: float) -> Mask:
 
 def lag_s(rows: Rows, among: Mask) -> float:
     """The delay that best lays the echoes `among` the rows on the truth; nan if the truth hardly changes."""
-    chosen = np.flatnonzero(rows.echoes & among)
+    chosen = np.flatnonzero(rows.echoes & among & (rows.reading_m > 0))
+    values_m, counts = np.unique(rows.reading_m[chosen], return_counts=True)
+    # A code for no echo is not known as one yet, and would outvote the echoes.
+    chosen = chosen[~np.isin(rows.reading_m[chosen], values_m[counts > CODE_SHARE * len(chosen)])]
     chosen = chosen[:: len(chosen) // LAG_ROWS + 1]
     time_s, reading_m = rows.time_s[chosen], rows.reading_m[chosen]
     with np.errstate(invalid="ignore"):

@@ -1,10 +1,12 @@
 """`calibrate` learns a sensor model from logs or a live sensor, and `models` shows the built-in ones."""
 
+import dataclasses
 import sys
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
+from urllib.parse import quote
 
 import typer
 from typer import Argument, Option
@@ -15,7 +17,7 @@ from fusion_node.support.errors import InputError, unknown
 if TYPE_CHECKING:
     from fusion_node.calibration.sources import Source
     from fusion_node.calibration.study import Study
-    from fusion_node.settings import Sensor
+    from fusion_node.settings import Model, Sensor
 
 app = typer.Typer()
 
@@ -23,8 +25,8 @@ Logs = Annotated[
     list[str] | None,
     Argument(
         metavar="LOG",
-        help="A log with a truth column, a file taken at a taped distance (wall.csv@1.5, sky.csv@open), or a folder. "
-        "GROUP=LOG puts several into one factory.",
+        help="A recording or a log, with or without true distances; a file taken at a taped distance (wall.csv@1.5, "
+        "sky.csv@open); or a folder. GROUP=LOG puts several into one factory.",
         show_default=False,
     ),
 ]
@@ -32,17 +34,22 @@ Logs = Annotated[
 
 @app.command()
 def calibrate(
-    out: Annotated[Path, Option(metavar="MODEL.toml", help="The model file to write.")],
+    out: Annotated[Path, Option(metavar="MODEL.toml", help="The model file to write, or a folder for several.")],
     logs: Logs = None,
     column: Annotated[str | None, Option(metavar="NAME", help="The sensor's column, label or ROS topic.")] = None,
-    truth: Annotated[str | None, Option(metavar="COLUMN", help="The true distances, or one such as 2.5m.")] = None,
+    truth: Annotated[
+        str | None, Option(metavar="COLUMN", help="The true distances, a better sensor, or one distance such as 2.5m.")
+    ] = None,
+    speed: Annotated[
+        str | None, Option(metavar="COLUMN", help="The robot's speed along the beam, in a log with no truth.")
+    ] = None,
     from_names: Annotated[
         bool,
         Option("--truth-from-names", help="Each file's name holds its distance: 2-5.txt, wall_150cm.csv, open.csv."),
     ] = False,
     model: Annotated[
         str | None,
-        Option(metavar="NAME", help="The model to assume where the logs are silent. Default: the protocol's."),
+        Option(metavar="NAME", help="The model to assume where the logs are silent. Default: the sensor's own."),
     ] = None,
     min_m: Annotated[float | None, Option(metavar="METRES", help="The start of the span, if you know it.")] = None,
     max_m: Annotated[float | None, Option(metavar="METRES", help="The end of the span, if you know it.")] = None,
@@ -69,12 +76,14 @@ def calibrate(
     decimal: options.Decimal = None,
     encoding: options.Encoding = "utf-8-sig",
 ) -> None:
-    """Learn how a sensor errs, from logs with true distances or live, and write a model with one factory per log."""
+    """Learn how a sensor errs, from ordinary driving, from logs with true distances, or live. Write a model."""
+    import msgspec
     from msgspec.structs import replace
 
+    from fusion_node.calibration import robot
     from fusion_node.calibration.modelfile import to_toml
     from fusion_node.calibration.report import write_report
-    from fusion_node.calibration.sources import find_sources, read_groups
+    from fusion_node.calibration.sources import find_sources, read_groups, read_recordings
     from fusion_node.calibration.study import study
     from fusion_node.logs.log import LogOptions
     from fusion_node.settings import load_model
@@ -94,42 +103,77 @@ def calibrate(
 
     sources = find_sources(logs or [], from_names)
     inputs = [source.path for source in sources] + [Path(name) for name in (config, model) if name]
-    page = replacing(report, PAGE, inputs) if report else nullcontext()  # so that a bad path fails at once
-    with replacing(out, SENSOR_MODEL, inputs) as draft, page as page_draft:
+    how = LogOptions(
+        columns=[column] if column else None,
+        truths=[truth] if truth else None,
+        unit=unit,
+        no_target=no_target,
+        time=time,
+        time_unit=time_unit,
+        rate=rate,
+        allow_backwards=allow_backwards,
+        protocol=protocol,
+        sectors=sector,
+        sheet=sheet,
+        decimal=decimal,
+        encoding=encoding,
+    )
+    recordings = read_recordings(sources, _note)
+
+    def base_of(recorded: "Model | None") -> "Model":
+        base = load_model(model) if model else recorded or load_model(_model_of(protocol, unit))
+        # 0 is the one code that is the same in every unit.
+        return replace(base, no_target_m=(*base.no_target_m, 0.0)) if no_target and 0 in no_target else base
+
+    def save(result: "Study", name: str, draft: Path, page: Path | None) -> None:
+        named = replace(result.fit.model, description=name, source=_source(sources, model, bool(recordings)))
+        draft.write_text(to_toml(named), encoding="utf-8")
+        if page:
+            write_report(page, result, f"Calibration of {name}")
+
+    names = [] if column else robot.sensors_to_fit(sources, recordings, how)
+    if len(names) > 1:
+        studies = robot.study_each(names, sources, recordings, how, base_of, min_m, max_m, _note)
+        paths = {name: _path_for(name, out, ".toml") for name in studies}
+        with ExitStack() as drafts:  # all files or none
+            for name, result in studies.items():
+                draft = drafts.enter_context(replacing(paths[name], SENSOR_MODEL, inputs))
+                page = report and drafts.enter_context(replacing(_path_for(name, report, ".html"), PAGE, inputs))
+                save(result, name, draft, page)
+        if as_json:
+            print(msgspec.json.encode({name: msgspec.Raw(each.as_json()) for name, each in studies.items()}).decode())
+        else:
+            for name, result in studies.items():
+                print(f"# {name}: ", end="")
+                _show(result, brief=True)
+            print(robot.settings_to_change(studies, paths, recordings))
+        return
+
+    if names and (out.is_dir() or not out.suffix):
+        out = _path_for(names[0], out, ".toml")
+    paging = replacing(report, PAGE, inputs) if report else nullcontext()  # so that a bad path fails at once
+    with replacing(out, SENSOR_MODEL, inputs) as draft, paging as page:
         if logs:
-            base = load_model(model or _model_of(protocol, unit))
-            how = LogOptions(
-                columns=[column] if column else None,
-                truths=[truth] if truth else None,
-                unit=unit,
-                no_target=no_target,
-                time=time,
-                time_unit=time_unit,
-                rate=rate,
-                allow_backwards=allow_backwards,
-                protocol=protocol,
-                sectors=sector,
-                sheet=sheet,
-                decimal=decimal,
-                encoding=encoding,
-            )
-            if no_target and 0 in no_target:  # the one code that is the same in every unit
-                base = replace(base, no_target_m=(*base.no_target_m, 0.0))
+            how = dataclasses.replace(how, columns=names or how.columns)
+            base = base_of(robot.recorded_model(recordings, names[0] if names else column))
         else:
             given = {"port": port, "protocol": protocol, "unit": unit, "baud": baud, "label": column}
             sensor = _live_sensor(config, column, given | {"no_target": no_target})
             known = model or _model_of(sensor.protocol, sensor.unit, sensor)
             base, how = load_model(known), LogOptions()
             sources = [_record(sensor, known, at, seconds, out)]
-        result = study(read_groups(sources, how, _note), base, min_m, max_m)
-        named = replace(result.fit.model, description=out.stem, source=_source(sources, model))
-        draft.write_text(to_toml(named), encoding="utf-8")
-        if page_draft:
-            write_report(page_draft, result, f"Calibration of {out.stem}")
+        result = study(read_groups(sources, how, _note, recordings, speed), base, min_m, max_m)
+        save(result, out.stem, draft, page)
     if as_json:
         print(result.as_json().decode())
+        return
+    _show(result, brief=False)
+    if (only := names[0] if names else column) and recordings:
+        print(robot.settings_to_change({only: result}, {only: out}, recordings))
+    elif result.objections:
+        print(f"Wrote {out}.")
     else:
-        _show(result, out)
+        print(f'Wrote {out}. To use it, set model = "{out.as_posix()}" in the sensor\'s table.')
 
 
 @app.command()
@@ -200,23 +244,38 @@ def _record(sensor: "Sensor", model: str, at: list[str] | None, seconds: float, 
     return Source("guided", path, None)
 
 
-def _source(sources: Sequence["Source"], base: str | None) -> str:
+def _source(sources: Sequence["Source"], base: str | None, recorded: bool) -> str:
     files: dict[str, list[str]] = {}
     for source in sources:
         files.setdefault(source.group, []).append(source.path.name)
     lines = [f"Recordings for {group}: {', '.join(names)}" for group, names in files.items()]
-    return "\n".join([*lines, f"Assumed: all else, from the {Path(base).name if base else 'default'} model."])
+    which = Path(base).name if base else "recorded" if recorded else "default"
+    return "\n".join([*lines, f"Assumed: all else, from the {which} model."])
 
 
-def _show(result: "Study", out: Path) -> None:
+def _path_for(sensor: str, given: Path, suffix: str) -> Path:
+    """One of several files: in the folder `given`, or named after the file `given`."""
+    name = quote(sensor, safe="")
+    if given.suffix and not given.is_dir():
+        return given.with_stem(f"{given.stem}-{name}")
+    try:
+        given.mkdir(exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{given}: cannot be made a folder: {error.strerror}") from None
+    return given / f"{name}{suffix}"
+
+
+def _show(result: "Study", brief: bool) -> None:
     from fusion_node.calibration.study import CHECK_HEADER, CHECK_NOTE
 
+    print(result.verdict, end="\n" if brief else "\n\n")
     _print_table(result.findings())
-    print(f"\n{CHECK_NOTE}")
-    _print_table([CHECK_HEADER, *result.check_rows()])
-    if result.advice:
+    if not brief:
+        print(f"\n{CHECK_NOTE}")
+        _print_table([CHECK_HEADER, *result.check_rows()])
+    if result.advice and (result.objections or not brief):
         print("\nNext:", *(f"- {line}" for line in result.advice), sep="\n")
-    print(f'\nWrote {out}. To use it, set model = "{out.as_posix()}" in the sensor\'s table.')
+    print()
 
 
 def _print_table(rows: Sequence[Sequence[str]]) -> None:

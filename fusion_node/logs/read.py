@@ -17,7 +17,7 @@ from fusion_node.logs.bags import find_switches, is_bag, read_bag
 from fusion_node.logs.log import Log, LogOptions, Truth, assign
 from fusion_node.logs.plain import read_plain
 from fusion_node.logs.raw import is_binary, read_raw
-from fusion_node.settings import Sensor, Settings, Setup, Zone
+from fusion_node.settings import Sensor, Settings, Setup, Speed, Zone
 from fusion_node.support.errors import InputError
 from fusion_node.tables import WORKBOOKS
 
@@ -32,6 +32,7 @@ class Columns(NamedTuple):
     distance_m: NDArray[np.float64]  # as logged, with no span applied: inf for a no-target code
     truth_m: NDArray[np.float64]  # nan where there is none
     log: Log  # for its `read_as` and `notes()`
+    speeds: NDArray[np.float64]  # rows of time, speed and turn rate
 
 
 def lone_sensor(stop_m: float, model: str | None = None, protocol: str | None = None) -> Settings:
@@ -48,20 +49,25 @@ def read_log(path: Path, setup: Setup, options: LogOptions | None = None, *, ano
     return log
 
 
-def read_columns(path: Path, options: LogOptions) -> Columns:
-    """One sensor's readings and their truth, with no settings."""
+def read_columns(path: Path, options: LogOptions, speed: str | None = None) -> Columns:
+    """One sensor's readings and their truth, with no settings. `speed` names a column or topic to read too."""
     log = Log(path, options)
-    log.items = _items(log, lone_sensor(1e-6), {LONE: ANY_REACH_M}, {LONE: 0.0}, anonymous=True)
-    rows, truth_m = array("d"), math.nan
+    settings = lone_sensor(1e-6)
+    if speed:
+        settings = msgspec.structs.replace(settings, speed=Speed(column=speed, max_m_s=100.0, brake_m_s2=1.0))
+    log.items = _items(log, settings, {LONE: ANY_REACH_M}, {LONE: 0.0}, anonymous=True)
+    rows, speeds, truth_m = array("d"), array("d"), math.nan
     for item in log:
         if isinstance(item, Truth):
             truth_m = item.distance_m
         elif item.kind == "reading" and isinstance(item.value, float):
             rows.extend((item.time_s, item.value, truth_m))
+        elif item.kind == "speed" and isinstance(item.value, float):
+            speeds.extend((item.time_s, item.value, item.turn_rad_s))
     if not rows:
         raise log.error("holds no readings" + "".join(f"\n{note}" for note in log.notes()))
     time_s, distance_m, truths_m = np.array(rows).reshape(-1, 3).T.copy()
-    return Columns(time_s, distance_m, truths_m, log)
+    return Columns(time_s, distance_m, truths_m, log, np.array(speeds).reshape(-1, 3))
 
 
 def fitted_to(path: Path, setup: Setup, options: LogOptions) -> Setup:

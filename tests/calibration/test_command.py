@@ -95,7 +95,6 @@ def test_logs_that_share_a_name_stay_apart_and_odd_names_are_files(tmp_path, mon
         (["gone.csv"], "gone.csv: no such file"),
         (["log.csv", "./log.csv"], "given twice"),
         (["log.csv@near"], "'near' is not a distance"),
-        (["log.csv", "--column", "sonar"], "has no true distances"),
         (["log.csv", "--column", "sonar", "--truth", "tap"], "did you mean 'tape'"),
         (["log.csv", "--column", "sonar", "--truth", "tape", "--unit", "mm"], "Check the columns and their units"),
         (["log.csv", "--column", "sonar", "--truth", "tape", "--report", "log.csv"], "is an input"),
