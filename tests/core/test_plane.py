@@ -277,3 +277,9 @@ def test_a_post_that_a_turn_takes_out_of_the_cone_is_remembered_on_that_side():
     floor.drive(0.5, 0.7, 0.6)
     solid = [floor.at + complex(*place[:2]) * cmath.rect(1, floor.yaw) for place in floor.node.places() if place.solid]
     assert solid and all(abs(at - (2.5 - 0.2j)) < 0.15 for at in solid)
+
+
+def test_what_lies_behind_gives_no_distance_ahead():
+    floor = Floor(robot(), Disc(1 + 0j, 0.3), wall_m=NO_TARGET)
+    floor.drive(0, 0, 1)
+    assert floor.decisions["front"].distance_m < 1 and floor.decisions["rear"].distance_m is None

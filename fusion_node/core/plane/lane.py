@@ -106,7 +106,7 @@ class Lane(Zone):
                 lower, upper = estimate.p_lower, estimate.p_upper
         if self._row is not None and isinstance(owner := around.devices[int(table[self._row, OWNER])], Scanner):
             lower, upper = map(max, (lower, upper), owner.bounds(table[self._row]))
-        return Estimate(lower, upper, round(self._solid_m, 4) if self._solid_m < math.inf else None)
+        return Estimate(lower, upper, round(self._solid_m, 4) if self._solid_m < sweep.STRAIGHT_M else None)
 
     def _objections(self, time_s: float, going: bool) -> Iterator[Cause]:
         yield from super()._objections(time_s, going)
