@@ -225,8 +225,8 @@ def test_a_snapshot_carries_on_exactly(combination):
 def test_places_are_left_behind():
     floor = Floor(robot(), *(Disc(complex(x_m, 0.5)) for x_m in range(2, 30)))
     floor.drive(1.2, 0, 20)
-    assert floor.at.real > 20 and 0 < len(floor.node.places()) < 40
-    assert min(place.x_m for place in floor.node.places()) > -3
+    assert floor.at.real > 20 and 0 < len(floor.node.places()) < 60
+    assert min(place.x_m for place in floor.node.places()) > -5
 
 
 def test_sixteen_sonars_are_ordinary():

@@ -105,3 +105,5 @@ class Keeper:
         state.seen_s, state.brief = look.time_s, found.still_s < p.LONG_S
         points.draw(kept.table, state.place, *view, self._half_rad, look.distance_m, found.mask, SOLID)
         kept.table[state.place : state.place + p.ARC_POINTS, DRIVEN] = driven_m
+        if self._half_rad > p.NARROW_RAD:  # a spot of light says nothing of what else a sonar heard
+            memory.explain(kept.table, kept.first_place, state.place)

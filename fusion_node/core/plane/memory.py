@@ -127,6 +127,8 @@ def weigh(
                     row[CHANCE] = 1.0
                     if off_rad < p.INNER * half_rad:
                         row[FROM_X], row[FROM_Y], row[FROM_YAW] = x, y, yaw
+            elif range_m == math.inf and off_axis_rad(dx, dy, row[FROM_YAW]) > p.GLANCE_RAD + half_rad:
+                continue  # a smooth thing echoes only towards where it was seen from
             elif same_pose or (off_rad < p.INNER * half_rad and at_m > dead_m):
                 row[CHANCE] *= chance
                 if row[CHANCE] < p.GONE:
@@ -162,6 +164,31 @@ def keep_ends(table: Floats, first: int, x: float, y: float, yaw: float, half_ra
         elif group[point, KIND] and left:
             group[point, KIND] = SOLID if ends >> point & 1 else CREEP
     return not ends >> p.ARC_POINTS // 2 & 1
+
+
+@compiled
+def explain(table: Floats, first_place: int, first: int) -> None:
+    """If a place is sharp, it accounts for any other arc that runs through it, which then only slows the robot."""
+    low, high = p.ARC_POINTS, -1
+    for point in range(p.ARC_POINTS):
+        if table[first + point, KIND]:
+            low, high = min(low, point), point
+    if high < 0:
+        return
+    x, y = table[first + (low + high) // 2, X], table[first + (low + high) // 2, Y]
+    if (
+        math.hypot(table[first + high, X] - table[first + low, X], table[first + high, Y] - table[first + low, Y])
+        > p.SAME_M
+    ):
+        return
+    for other in range(first_place, len(table), p.ARC_POINTS):
+        nearest_m = math.inf
+        for row in range(other, other + p.ARC_POINTS):
+            if table[row, KIND]:
+                nearest_m = min(nearest_m, math.hypot(table[row, X] - x, table[row, Y] - y))
+        for row in range(other, other + p.ARC_POINTS * (other != first and nearest_m < p.SAME_M / 2)):
+            if table[row, KIND]:
+                table[row, KIND] = CREEP
 
 
 @compiled

@@ -30,6 +30,7 @@ LONG_S = 0.7  # unless that stood this long, and so may be a low box that has su
 NEAR_M = 1.2  # but only within this range: further off, the arc is too wide to say where
 INNER = 0.6  # of the stated cone: the part in which a reading surely shows what is there
 EDGE = 0.7  # of it: something that left the cone by the side is beyond this
+GLANCE_RAD = 0.45  # seen from this much further round, a smooth surface may give no echo
 SAME_POSE_M, SAME_POSE_RAD = 0.003, 0.01  # from so near to where it saw a place, a sensor should see it again
 GONE = 0.02  # a place is gone once no factory gives its misses more than this chance
 MISS_S = 0.05  # misses that come more often than this count as less than one each
@@ -39,7 +40,7 @@ WITNESS_M, WITNESS_S = (
     0.2,
     1.5,
 )  # one sensor that sees an object go speaks for others that saw it this near, this lately
-LEFT_BEHIND_M = 3.0  # after this much driving, odometry has drifted too far to keep a place
+LEFT_BEHIND_M = 5.0  # after this much driving, odometry has drifted too far to keep a place
 PLACES = 64
 
 # Scans.

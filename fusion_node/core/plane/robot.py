@@ -37,6 +37,7 @@ class Plane:
             points.span_m(table, 0, 0.0, 0.0)
             memory.weigh(table, 0, *view, 1.0, 0.1, 0.1, 0.1)
             memory.keep_ends(table, 0, *view, 0.1)
+            memory.explain(table, 0, 0)
             history.fit(echoes, 0.0, *view, 1.0, 0.1, 0.1)
             oncoming.coming_m_s(echoes, 0.1)
 
