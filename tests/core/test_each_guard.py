@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from fusion_node import Pipeline
+from fusion_node.core.events import Event
 from fusion_node.settings import load_model
 from tests.core import scenes
 from tests.core.drive import NO_TARGET, SPEED, TOO_CLOSE, Drive, changes, model, pipeline, play
@@ -97,6 +98,85 @@ def test_a_double_echo_is_double_from_the_sensor_not_the_bumper(combination):
     drive = Drive(pipeline(combination, model=model(), offset_m=-0.2)).going()
     drive.steady(1, 0.55)
     assert changes(drive.steady(5, *[1.1] * 7, 0.55)) == [False]
+
+
+def test_a_frozen_sensor_stays_so_when_the_robot_backs():
+    decisions = play(pipeline(tables=SPEED), 6, speed=lambda t: 0.5 if t < 4.5 else -0.5, a=(20, 2.0))
+    assert {d.reason for d in decisions if d.time_s > 4.2} == {"sensor_fault"}
+
+
+def test_a_place_gets_a_creep_once_odometry_is_lost():
+    node = pipeline(tables={"speed": SPEED["speed"] | {"max_m_s": 0.5}})
+    play(node, 3, speed=0.4, a=(20, lambda t: 2.55 - 0.4 * t if t < 2.7 else 3.5))
+    decisions = [node.update("a", 3 + step / 20, 3.5 + step % 2 / 100) for step in range(20)]
+    assert (decisions[0].safe_m_s, decisions[-1].safe_m_s) == (0.5, 0.15)
+
+
+def test_a_disagreement_gives_the_distance_of_what_is_held():
+    sonar = itertools.cycle([0.15, 0.38])
+    last = play(pipeline(sensors="ab"), 3, a=(10, lambda t: next(sonar) if t > 1 else 3.0), b=(100, 3.0))[-1]
+    assert (last.reason, last.distance_m) in {("disagreement", 0.15), ("disagreement", 0.38)}
+
+
+def test_what_comes_on_after_it_was_lost_is_not_in_steady_view():
+    drive = Drive(pipeline()).going()
+    drive.ramp(2.0, 0.6, 0.5)
+    drive.steady(1.2, NO_TARGET)
+    drive.ramp(0.48, 0.2, 0.2)
+    drive.steady(0.2, 0.2)
+    assert changes(drive.steady(9, NO_TARGET)) == [False]
+
+
+def test_a_mate_vouches_for_no_target_and_not_for_strays():
+    sensors = {"a": {"zone": "front", "max_m": 2.0}, "b": {"zone": "front"}}
+    strays = itertools.cycle([0.8, 1.9, 1.35])
+    assert changes(play(pipeline(tables={"sensors": sensors}), 1, a=(20, lambda _: next(strays)), b=(20, 3.0))) == [
+        False
+    ]
+
+
+@pytest.mark.parametrize(("ghost", "reason"), [(0.01, "sensor_fault"), (0.3, "clear")])
+def test_the_more_ghosts_a_model_has_the_more_make_a_fault(ghost, reason):
+    drive = Drive(pipeline(model=model({"ghost": ghost}))).going(3.5)
+    assert drive.steady(6, 3.5, 3.5, 3.5, 1.0, 2.2, 1.4, 2.6)[-1].reason == reason
+
+
+def test_a_model_of_mostly_ghosts_never_babbles():
+    drive = Drive(pipeline(model=model({"ghost": 0.7}))).going(3.9)
+    assert "sensor_fault" not in {decision.reason for decision in drive.steady(6, 1.0, 2.0, 3.0)}
+
+
+def test_a_small_stop_risk_limits_the_speed_before_wariness_does():
+    def safe_m_s(stop_risk):
+        return play(pipeline(zone={"stop_risk": stop_risk}, tables=SPEED), 2, speed=0.0, a=(20, 1.0))[-1].safe_m_s
+
+    assert 0.15 < safe_m_s(0.004) < safe_m_s(0.02) == safe_m_s(0.2)
+
+
+def test_a_reading_is_corrected_by_the_models_bias():
+    last = Drive(pipeline(model=model({"bias_m": 0.1}))).steady(1, 2.1)[-1]
+    assert last.distance_m == pytest.approx(2.0)
+
+
+def test_a_bumper_beside_a_range_sensor_is_heard_and_missed():
+    tables = {"sensors": {"a": {"zone": "front"}, "b": {"zone": "front", "kind": "bumper"}}}
+    pressed = play(pipeline(tables=tables), 1, a=(20, 2.0), b=(20, lambda t: t > 0.5))
+    assert (changes(pressed), pressed[-1].reason) == ([False, True, False], "contact")
+    silent = play(pipeline(tables=tables), 5, a=(20, 2.0))[-1]
+    assert (silent.reason, silent.sensor) == ("stale", "b")
+
+
+def test_a_name_clash_withholds_go_for_its_time():
+    node = pipeline()
+    node.apply(Event(0.0, "clash", value=1.0))
+    decisions = play(node, 2, a=(20, 2.0))
+    assert [(d.reason, d.sensor) for d in decisions[19:21]] == [("disagreement", None), ("clear", None)]
+
+
+def test_a_slow_leaving_becomes_blind_so_that_it_can_be_reset():
+    drive = Drive(pipeline(zone={"release_s": 60})).going()
+    drive.steady(1, 0.3)
+    assert drive.steady(2.5, 0.6, 0.6, NO_TARGET)[-1].reason == "blind"
 
 
 def test_the_recorded_scenes_are_decided_as_before():
