@@ -17,6 +17,7 @@ INK, MODEL_INK = "#3b6ea5", "#c2410c"
 KIND_INKS = ("#566070", "#7c3aed", "#0f766e")
 
 Trace = dict[str, Any]
+Plot = dict[str, Any]
 
 
 def write_report(path: Path, study: Study, title: str) -> None:
@@ -31,14 +32,14 @@ def write_report(path: Path, study: Study, title: str) -> None:
     if study.advice:
         parts += [page.heading("What to record next"), *map(page.paragraph, study.advice)]
     for name, rows in study.fit.rows.items():
-        traces = _readings(rows, model.factories[name], model)
+        plots = _readings(rows, model.factories[name], model)
         if name in study.scores:
-            traces += _misses(study.scores[name])
-        parts += [page.heading(name), page.figure({"data": traces, "layout": _layout(model.factories[name], rows)})]
+            plots.append(_misses(study.scores[name]))
+        parts += [page.heading(name), page.figure(*plots)]
     page.write_page(path, title, parts)
 
 
-def _readings(rows: Rows, factory: Factory, model: Model) -> list[Trace]:
+def _readings(rows: Rows, factory: Factory, model: Model) -> list[Plot]:
     shown = np.flatnonzero(rows.echoes)
     shown = shown[:: len(shown) // MAX_POINTS + 1]
     truth_m, reading_m = rows.truth_m[shown].round(3), rows.reading_m[shown].round(3)
@@ -48,18 +49,22 @@ def _readings(rows: Rows, factory: Factory, model: Model) -> list[Trace]:
 
     def line(y_m: Floats, dash: str, name: str, legend: bool) -> Trace:
         style = {"color": MODEL_INK, "width": 1.5, "dash": dash}
-        return {"x": at_m, "y": y_m, "mode": "lines", "line": style, "name": name, "showlegend": legend} | _panel(2)
+        return {"x": at_m, "y": y_m, "mode": "lines", "line": style, "name": name, "showlegend": legend}
 
-    return [
-        dots | {"y": reading_m},
-        dots | {"y": (reading_m - truth_m).round(3), "showlegend": False} | _panel(2),
+    errors = [
+        dots | {"y": (reading_m - truth_m).round(3)},
         line(bias_m, "solid", "bias", True),
         line(bias_m + 2 * noise_m, "dot", "twice the noise", True),
         line(bias_m - 2 * noise_m, "dot", "twice the noise", False),
     ]
+    reach_m = float(np.max(np.abs(factory.at("bias_m", truth_m)) + 5 * factory.at("noise_m", truth_m)))
+    return [
+        _plot([dots | {"y": reading_m}], "reading (m)", rangemode="tozero"),
+        _plot(errors, "reading minus truth (m)", range=[-reach_m, reach_m]),
+    ]
 
 
-def _misses(score: Score) -> list[Trace]:
+def _misses(score: Score) -> Plot:
     near_m, far_m = score.truth_m.min(), score.truth_m.max()
     band = np.round((score.truth_m - near_m) / max(far_m - near_m, 0.01) * (BANDS - 1))
 
@@ -68,29 +73,20 @@ def _misses(score: Score) -> list[Trace]:
 
     traces = []
     for index, (kind, ink) in enumerate(zip(KINDS, KIND_INKS, strict=True)):
-        shared = {"x": means(score.truth_m), "legendgroup": kind, "marker": {"color": ink}} | _panel(3)
+        shared = {"x": means(score.truth_m), "legendgroup": kind, "marker": {"color": ink}}
         traces += [
             shared | {"y": means(score.expected[:, index]), "mode": "lines", "name": f"{kind}, expected"},
             shared | {"y": means(score.happened[:, index]), "mode": "markers", "name": f"{kind}, observed"},
         ]
-    return traces
+    return _plot(traces, "share of held-out rows", tickformat=".1%", rangemode="tozero")
 
 
-def _panel(number: int) -> Trace:
-    return {"xaxis": f"x{number}", "yaxis": f"y{number}"}
-
-
-def _layout(factory: Factory, rows: Rows) -> dict[str, Any]:
-    at_m = rows.truth_m[rows.echoes]
-    reach_m = float(np.max(np.abs(factory.at("bias_m", at_m)) + 5 * factory.at("noise_m", at_m)))
-    distance = {"title": {"text": "true distance (m)"}, "rangemode": "tozero"}
-    return {
-        "height": 380,
-        "margin": {"t": 20, "r": 10},
-        "grid": {"rows": 1, "columns": 3, "pattern": "independent"},
-        "legend": {"orientation": "h", "y": -0.25},
-        **dict.fromkeys(("xaxis", "xaxis2", "xaxis3"), distance),
-        "yaxis": {"title": {"text": "reading (m)"}, "rangemode": "tozero"},
-        "yaxis2": {"title": {"text": "reading minus truth (m)"}, "range": [-reach_m, reach_m]},
-        "yaxis3": {"title": {"text": "share of held-out rows"}, "tickformat": ".1%", "rangemode": "tozero"},
+def _plot(traces: list[Trace], title: str, **axis: object) -> Plot:
+    layout = {
+        "height": 400,
+        "margin": {"t": 20, "r": 10, "l": 64, "b": 120},
+        "legend": {"orientation": "h", "y": -0.22, "yanchor": "top", "traceorder": "normal", "font": {"size": 11}},
+        "xaxis": {"title": {"text": "true distance (m)"}, "rangemode": "tozero"},
+        "yaxis": {"title": {"text": title}, **axis},
     }
+    return {"data": traces, "layout": layout}

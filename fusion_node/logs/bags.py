@@ -72,7 +72,7 @@ def find_switches(log: Log, settings: Settings, needs_m: dict[str, float]) -> li
 
 
 def read_bag(log: Log, settings: Settings, needs_m: dict[str, float]) -> Iterator[Event | Truth]:
-    log.clock = "date"
+    log.counts_from_1970()
     with _opened(log) as bag:
         uses, fixed = _plan(log, settings, needs_m, {link.topic: link.msgtype for link in bag.connections})
         last_ns = start_ns = bag.start_time

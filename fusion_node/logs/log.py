@@ -3,6 +3,7 @@
 import codecs
 import datetime
 import math
+from bisect import bisect
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,6 +19,7 @@ METRES = {**METRES_PER, "dm": 0.1, "ft": 0.3048}
 PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9, "min": 1 / 60, "days": 1 / 86_400}
 HHMMSS = "hhmmss"  # a time of day with no colons
 SHOWN = 5
+DAY_S = 86_400
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,6 +107,7 @@ class Log:
     skipped: Oddities = field(default_factory=Oddities)
     backwards: Oddities = field(default_factory=Oddities)
     clock: Literal["date", "day"] | None = None  # whether time counts from 1970, or from a midnight
+    utc_offsets: list[tuple[float, int]] = field(default_factory=list)  # if stamps are in a known zone: from when, in s
     share_read: Callable[[], float] = lambda: 0.0
 
     def __iter__(self) -> Iterator[Event | Truth]:
@@ -123,9 +126,16 @@ class Log:
 
     def when(self, time_s: float) -> datetime.datetime | None:
         """The log's own time of day, if it has one."""
-        if self.clock is None or not 0 <= time_s < 1e11:
+        if self.clock is None or not -DAY_S < time_s < 1e11:
             return None
-        return datetime.datetime(1970, 1, 1) + datetime.timedelta(milliseconds=math.floor(time_s * 1000 + 0.5))
+        when = datetime.datetime(1970, 1, 1) + datetime.timedelta(milliseconds=math.floor(time_s * 1000 + 0.5))
+        if not self.utc_offsets:
+            return when
+        _, offset_s = self.utc_offsets[max(bisect(self.utc_offsets, (time_s, DAY_S)) - 1, 0)]
+        return when.replace(tzinfo=datetime.UTC).astimezone(datetime.timezone(datetime.timedelta(seconds=offset_s)))
+
+    def counts_from_1970(self) -> None:
+        self.clock, self.utc_offsets = "date", [(0.0, 0)]
 
     def notes(self) -> list[str]:
         """Everything that a user must hear about this log, as lines."""

@@ -1,7 +1,7 @@
 """A log or a recording, played through a pipeline. The same job always gives the same decisions."""
 
 import datetime
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -15,6 +15,7 @@ from fusion_node.core.pipeline import Pipeline
 from fusion_node.logs.outages import Outages
 from fusion_node.logs.read import LogOptions, Truth, fitted_to, lone_sensor, read_log
 from fusion_node.logs.recording import Differences, Run, Step, is_recording, read_recording
+from fusion_node.logs.scores import Scores
 from fusion_node.logs.summary import RunSummary, Summary
 from fusion_node.loop import Loop
 from fusion_node.messages import Decision
@@ -65,9 +66,10 @@ class Observer(Protocol):
 
 
 class Narrator(Observer, Protocol):
-    """Also follows the time of day and the notes, as a report does."""
+    """Also follows the time of day, the scores and the notes, as a report does."""
 
-    def play_step(self, run: Run, step: Step, decisions: Sequence[Decision], pipeline: Pipeline) -> None: ...
+    def play_step(self, run: Run, step: Step, pipeline: Pipeline) -> None: ...
+    def score(self, name: str, scores: Scores, false_stops: Iterable[tuple[float, str]]) -> None: ...
     def clock(self, time_s: float, when: datetime.datetime) -> None: ...
     def note(self, text: str) -> None: ...
 
@@ -132,7 +134,7 @@ class Replay:
         self.share_done = lambda: log.share_read()
         summary = Summary(self.setup, job.listed, log.when)
         observers = [observer for observer in (self.report, self.comparison) if observer is not None]
-        undated, add, outages = self.report, summary.add, Outages(self.setup)
+        add, outages, first_s = summary.add, Outages(self.setup), None
 
         def hear(event: Event, decisions: list[Decision]) -> None:
             for decision in decisions:
@@ -144,9 +146,7 @@ class Replay:
         # Reading many events, then deciding on them all, is quicker than alternating.
         for items in iter(lambda: list(islice(log.items, READ_AHEAD)), []):
             outages.add(items)
-            if undated is not None and (when := log.when(items[0].time_s)):
-                undated.clock(items[0].time_s, when)
-            undated = None
+            first_s = items[0].time_s if first_s is None else first_s
             for item in items:
                 if isinstance(item, Truth):
                     yield from loop.advance(item.time_s)
@@ -161,6 +161,12 @@ class Replay:
         if len(silent) == len(result.sensors):
             raise log.error("\n".join([f"holds no readings for {', '.join(silent)}", *log.notes()]))
         log.warnings += outages.notes()
+        if self.report is not None and first_s is not None:
+            for time_s in (first_s, *(from_s for from_s, _ in log.utc_offsets[1:])):
+                if when := log.when(time_s):
+                    self.report.clock(time_s, when)
+            for zone, scores, false_stops_s in summary.scores():
+                self.report.score(zone, scores, [(time_s, zone) for time_s in false_stops_s])
         details = {"skipped_lines": log.skipped.count, "backward_steps": log.backwards.count}
         self._finish(Outcome(str(job.path), log.read_as, log.notes(), result, details))
 
@@ -185,7 +191,7 @@ class Replay:
             differences.add(run, step, decisions, pipeline.cut)
             if self.report is not None:
                 # Under the robot's own settings, show what it really decided, whatever this release makes of it.
-                self.report.play_step(run, step, step.decisions if unchanged else decisions, pipeline)
+                self.report.play_step(run, step if unchanged else Step(step.event, decisions, step.wall_s), pipeline)
             if self.comparison is not None:
                 self.comparison.add(step.event, decisions, pipeline)
             for decision in decisions:

@@ -11,21 +11,22 @@ from contextlib import suppress
 from functools import lru_cache
 from itertools import pairwise
 from statistics import median_low
+from typing import TypeVar
 
-from fusion_node.logs.log import HHMMSS, PER_SECOND, Log
+from fusion_node.logs.log import DAY_S, HHMMSS, PER_SECOND, Log
 from fusion_node.support.errors import InputError, option
 from fusion_node.tables import Table, key, split_unit
 from fusion_node.tables.cells import UNITS, common_unit, split_quantity
 
+Stamp = TypeVar("Stamp")
 Parser = Callable[[str], float]  # raises ValueError
 
-DAY_S = 86_400
 _PLAIN_NAMES = ("time", "t")
 _SURE_NAMES = ("ts", "timestamp", "stamp", "elapsed", "epoch", "clock", "date", "zeit", "temps", "tiempo")
 _LOOSE_NAMES = re.compile(r"time.*|.*time|.*stamp")  # such as `host_time`, but also `echo_time`
 _CLOCK = re.compile(
     r"\[?(?:(?P<date>.{6,30}?)[T ,_]+)?(?P<h>\d\d?):(?P<m>\d\d):(?P<s>\d\d)(?:[.,:](?P<part>\d+))?"
-    r" ?(?P<half>[ap]m)? ?(?:Z|UTC|GMT|(?P<zone_h>[-+]\d\d):?(?P<zone_m>\d\d)?)?\]?",
+    r" ?(?P<half>[ap]m)? ?(?P<zone>Z|UTC|GMT|(?P<zone_h>[-+][01]\d):?(?P<zone_m>\d\d)?)?\]?",
     re.IGNORECASE,
 )
 _MINUTES = re.compile(r"(\d\d?):(\d\d[.,]\d+)")  # what a spreadsheet leaves of a time with milliseconds
@@ -96,7 +97,7 @@ def stamp_parser(log: Log, table: Table, column: int) -> Parser:
         log.clock = "day"
         return lambda cell: round(number(cell) * DAY_S, 4)
     if 1e9 < values[0] / per_second < 5e9:
-        log.clock = "date"
+        log.counts_from_1970()
 
     def with_unit(cell: str) -> float:
         text, named = split_quantity(cell)
@@ -160,16 +161,17 @@ def _hhmmss_s(stamp: float) -> float:
 def _clock_parser(log: Log, cells: list[str], title: str) -> Parser:
     dates = {match["date"] for cell in cells if (match := _CLOCK.fullmatch(cell))}
     day_first = _day_first(dates)
-    if day_first is None:  # no date, or one like 01/02/2024, which a replay can do without
-        log.clock = "day"
-        log.read_as.append(f"{title}, time of day")
-        return _rolling(lambda cell: _clock_s(cell)[1], DAY_S)
-    log.clock = "date"
-    log.read_as.append(f"{title}, date and time")
+    dated = day_first is not None  # or there is no date, or one like 01/02/2024, which a replay can do without
+    log.clock = "date" if dated else "day"
+    log.read_as.append(f"{title}, {'date and time' if dated else 'time of day'}")
+    rolled, offsets = _rolling(float, DAY_S), log.utc_offsets
 
     def parse(cell: str) -> float:
-        date, clock_s = _clock_s(cell)
-        return round(_date_s(date, day_first) + clock_s, 6)
+        date, clock_s, offset_s = _clock_s(cell)
+        time_s = round(_date_s(date, day_first) + clock_s, 6) if dated else rolled(clock_s)
+        if offset_s is not None and not (offsets and offsets[-1][1] == offset_s):
+            offsets.append((time_s, offset_s))
+        return time_s
 
     return parse
 
@@ -198,16 +200,16 @@ def _date_s(date: str | None, day_first: bool) -> float:
     return day.replace(tzinfo=datetime.UTC).timestamp()
 
 
-def _clock_s(cell: str) -> tuple[str | None, float]:
+def _clock_s(cell: str) -> tuple[str | None, float, int | None]:
+    """The date, the time of day as UTC, and the zone's offset if there is one."""
     match = _CLOCK.fullmatch(cell.strip())
     if not match:
         raise ValueError(cell)
-    date, hours, minutes, seconds, part, half, zone_h, zone_m = match.groups()
+    date, hours, minutes, seconds, part, half, zone, zone_h, zone_m = match.groups()
     hour = int(hours) % 12 + 12 * (half.lower() == "pm") if half else int(hours)
-    whole_s = hour * 3600 + int(minutes) * 60 + int(seconds)
-    if zone_h:
-        whole_s -= int(zone_h) * 3600 + int(zone_h[0] + (zone_m or "0")) * 60
-    return date, whole_s + int(part) / 10 ** len(part) if part else float(whole_s)
+    offset_s = int(zone_h) * 3600 + int(zone_h[0] + (zone_m or "0")) * 60 if zone_h else 0
+    whole_s = hour * 3600 + int(minutes) * 60 + int(seconds) - offset_s
+    return date, whole_s + int(part) / 10 ** len(part) if part else float(whole_s), offset_s if zone else None
 
 
 def _minutes_s(cell: str) -> float:
@@ -215,11 +217,11 @@ def _minutes_s(cell: str) -> float:
     return int(minutes) * 60 + float(seconds.replace(",", "."))
 
 
-def _rolling(parse: Parser, period_s: int) -> Parser:
+def _rolling(parse: Callable[[Stamp], float], period_s: int) -> Callable[[Stamp], float]:
     """Count on past the end of a clock's period, by giving each stamp the turn that is nearest to the one before."""
     last_s: float | None = None
 
-    def rolled(cell: str) -> float:
+    def rolled(cell: Stamp) -> float:
         nonlocal last_s
         time_s = parse(cell)
         if last_s is not None:

@@ -4,13 +4,13 @@ import datetime
 import heapq
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import msgspec
 
 from fusion_node.core.health import SensorHealth
 from fusion_node.core.pipeline import Pipeline
-from fusion_node.logs.scores import Scorer
+from fusion_node.logs.scores import Scorer, Scores
 from fusion_node.messages import Decision
 from fusion_node.settings import Setup
 from fusion_node.support.errors import option
@@ -106,6 +106,12 @@ class Summary:
             )
         duration_s = 0.0 if math.isnan(self._start_s) else round(self._end_s - self._start_s, 4)
         return RunSummary(duration_s, zones, pipeline.health())
+
+    def scores(self) -> Iterator[tuple[str, Scores, list[float]]]:
+        """For each zone with truth: its name, its scores, and when each false stop began."""
+        for name, zone in self._zones.items():
+            if zone.has_truth:
+                yield name, zone.scorer.result(self._end_s), zone.scorer.false_stops_s()
 
     def _change(self, zone: _Tally, decision: Decision) -> None:
         time_s = decision.time_s

@@ -35,6 +35,7 @@ from fusion_node.settings.tables import CREEP_M_S
 
 if TYPE_CHECKING:
     from fusion_node.logs.recording import Recorder
+    from fusion_node.node.outputs.scenes import Scenes
 
 HEARTBEAT_S = 0.2  # a zone that has said nothing for this long repeats itself on the next beat
 STATUS_S = 1.0
@@ -63,6 +64,7 @@ class Node:
         outputs = self._publisher.offer, self._sources.count, self._journal.hear, self._cuts.hear
         self._loop = Loop(self.pipeline, outputs)
         self._recorder: Recorder | None = None
+        self.scenes: Scenes | None = None  # with a [robot] table, once it is ready
         self._timer: asyncio.TimerHandle | None = None
         self._timer_s = math.inf
         self._ending = asyncio.Event()
@@ -103,6 +105,11 @@ class Node:
 
     async def _start(self) -> None:
         await asyncio.wrap_future(in_thread(self.pipeline.load))
+        if self._setup.settings.robot:
+            from fusion_node.node.outputs.scenes import Scenes  # needs numpy, which is loaded by now
+
+            self.scenes = Scenes(self.pipeline)
+            self._loop.outputs.append(self.scenes.hear)
         self._on_events(Event(monotonic(), "ready"))
         self.ready.set()
         self._tasks += map(self._spawn, self._sources.scenarios)
@@ -187,6 +194,8 @@ class Node:
             self._on_events(*[Event(now_s, "heartbeat", zone) for zone in quiet])
             self._set_timer(self.pipeline.due_s)  # put off, so that it need not ring while all is well
             self._connection.beat(now_s)
+            if self.scenes:
+                self.scenes.beat(now_s, self._publisher.outlet)
             news = self._sources.port_problems, self._cuts.culprit(now_s)  # these may not last until the next report
             if now_s - reported_s >= STATUS_S or news != reported:
                 reported_s, reported = now_s, news

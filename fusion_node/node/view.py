@@ -1,10 +1,11 @@
-"""The live view of a node: a table in a terminal, and plain lines anywhere else.
+"""The live view of a node: a table and the robot from above in a terminal, and plain lines anywhere else.
 
 with View("robot") as view:
     await follow(url, "robot", view)    # until cancelled; set `view.note` for a line of your own
 """
 
 import asyncio
+import contextlib
 import math
 import time
 from typing import NoReturn, Self
@@ -16,11 +17,13 @@ from rich.table import Table
 from rich.text import Text
 
 from fusion_gate.broker import as_settings
-from fusion_gate.client import Client, keep_connected
+from fusion_gate.client import Client, MqttError, keep_connected
 from fusion_gate.login import login
-from fusion_gate.topics import EVERY_NODE, QUIET_S, Status, Topics, parse
+from fusion_gate.topics import EVERY_NODE, EVERY_SCENE, QUIET_S, Status, Topics, parse
 from fusion_node.messages import Decision
 from fusion_node.settings import Mqtt
+from fusion_node.topview.scene import Scene
+from fusion_node.topview.terminal import top_view
 
 BAR_CELLS = 15
 REDRAW_S = 0.1
@@ -38,11 +41,13 @@ class View:
         """With `named`, each plain line starts with the node's name."""
         self.name, self._prefix = name, f"{name}  " * named
         self.note: str | Text = ""  # the caller's own line
+        self.from_above = True  # unless the note holds a picture
         self.trouble: str | None = None  # with the connection
         self.status: Status | None = None
         self._console = console or Console(highlight=False)
         self._live = Live(console=self._console, auto_refresh=False) if self._console.is_interactive else None
         self._zones: dict[str, tuple[Decision, float]] = {}  # and when it came
+        self._scene = b"", -math.inf  # and when it came
         self._printed: dict[str, tuple[tuple[str, str], float]] = {}
         self._said: list[str] = []
         self._opened_s = time.monotonic()
@@ -66,6 +71,8 @@ class View:
     def hear(self, topic: str, payload: bytes, retained: bool) -> None:
         if topic.endswith("/status"):
             self.status = parse(payload, Status)
+        elif topic.endswith("/scene"):
+            self._scene = payload, -math.inf if retained else time.monotonic()
         elif not retained and (decision := parse(payload, Decision)):
             self.show(replace(decision, zone=f"{decision.zone} (replay)") if decision.boot == "replay" else decision)
 
@@ -85,7 +92,8 @@ class View:
     def picture(self, now_s: float) -> Group:
         title = Text.assemble(("fusion-node ", "dim"), (_printable(self.name), "bold"))
         lines = [Text(warning, "yellow") for warning in self._warnings(now_s)]
-        return Group(title, self._table(now_s), *([Text.assemble(self.note)] if self.note else []), *lines)
+        note = [Text.assemble(self.note)] if self.note else []
+        return Group(title, self._table(now_s), *self._above(now_s), *note, *lines)
 
     def row(self, now_s: float) -> tuple[Text, Text, Text]:
         """The node in one line: its name, its worst zone's verdict, and what is amiss."""
@@ -97,6 +105,11 @@ class View:
             _badge(word),
             Text(_printable("; ".join(stops + self._warnings(now_s)))),
         )
+
+    def _above(self, now_s: float) -> list[Text]:
+        payload, heard_s = self._scene
+        scene = parse(payload, Scene) if self.from_above and now_s - heard_s < QUIET_S else None
+        return [top_view(scene.body, scene)] if scene and scene.body else []
 
     def _warnings(self, now_s: float) -> list[str]:
         if self.trouble:
@@ -214,14 +227,16 @@ async def follow(broker: Mqtt | str | None, name: str | None, view: View) -> NoR
     """Keep `view` up to date with the node called `name`, or with every node, until cancelled."""
     mqtt = as_settings(broker)
     login(mqtt)
-    wanted = EVERY_NODE
+    wanted, scenes = EVERY_NODE, EVERY_SCENE
     if name is not None:
         topics = Topics(name)
-        wanted = [topics.status, topics.decisions, topics.replays]
+        wanted, scenes = [topics.status, topics.decisions, topics.replays], topics.scene
 
     async def session(client: Client) -> None:
         await client.listen(wanted, view.hear)
         view.trouble = None
+        with contextlib.suppress(MqttError):  # a broker that does not allow them costs only the picture
+            await client.subscribe(scenes)
 
     def lost(why: str) -> None:
         view.trouble = why

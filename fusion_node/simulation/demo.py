@@ -7,7 +7,7 @@ import signal
 import tempfile
 from itertools import count
 from pathlib import Path
-from typing import Any
+from time import monotonic
 
 from msgspec.structs import replace
 from rich.console import Console
@@ -21,8 +21,8 @@ from fusion_node.node.view import View, follow
 from fusion_node.settings import Mqtt, resolve
 from fusion_node.simulation.bench import open_ports, places_of, through_gate, wired
 from fusion_node.simulation.plan import Plan, make_plan
-from fusion_node.simulation.top_view import KEY, top_view
-from fusion_node.simulation.virtual import Wires
+from fusion_node.simulation.shapes import fixed_shapes, moving_shapes
+from fusion_node.topview.terminal import top_view
 from fusion_simulators.emulator import Emulator, Player
 from fusion_simulators.plane import Plane
 from fusion_simulators.simulation import Simulation
@@ -51,6 +51,7 @@ async def run_demo(seconds: float | None) -> int:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, stop, number)
         view = stack.enter_context(View(NAME))
+        view.from_above = False
         view.note = "Loading the filter. The first start compiles it, which can take half a minute."
         jobs = follow(url, NAME, view), _drive(plan, node, emulator, view, seconds)
         tasks = [asyncio.create_task(job) for job in jobs]
@@ -76,19 +77,16 @@ async def _drive(plan: Plan, node: Node, emulator: Emulator, view: View, seconds
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 for seed in count():  # the tour ends where it began
-                    simulation, wires = Simulation(plan.scenario, seed), Wires(plan)
-                    readings_m: dict[str, Any] = {}
+                    simulation = Simulation(plan.scenario, seed)
                     plane = simulation.world
                     assert isinstance(plane, Plane)
                     async for output in Player(simulation):
                         if output is None:
                             continue
                         emulator.put(output)
-                        if output.kind == "bytes":
-                            readings_m |= {event.name: event.value for event in wires.events(plane.time_s, output)}
                         if (allowed_m_s := through_gate(output, gate, plane)) is not None:
                             story = _story(plane, bool(output.value) and abs(allowed_m_s) < HELD_M_S)
-                            view.note = _picture(plane, node, readings_m, story, allowed_m_s) if live else story
+                            view.note = _picture(plane, node, story) if live else story
 
 
 def _compile(plan: Plan) -> None:
@@ -107,7 +105,8 @@ def _story(plane: Plane, held: bool) -> str:
     return "The robot follows its route. One reading in fifty is a ghost."
 
 
-def _picture(plane: Plane, node: Node, readings_m: dict[str, float], story: str, allowed_m_s: float) -> Text:
-    places = [complex(*place[:2]) for place in node.pipeline.places()]
-    speeds = f"allowed {allowed_m_s:5.2f} m/s, driving {plane.drive.speed_m_s:5.2f} m/s"
-    return Text.assemble(top_view(plane, readings_m, places), "\n", KEY, f"\n{speeds}. Ctrl-C ends the demo.\n{story}")
+def _picture(plane: Plane, node: Node, story: str) -> Text:
+    assert node.scenes
+    pose, people = moving_shapes(plane)
+    picture = top_view(node.scenes.body, node.scenes.scene(monotonic()), fixed_shapes(plane) + people, pose)
+    return Text.assemble(picture, f"\n{story} Ctrl-C ends it.")

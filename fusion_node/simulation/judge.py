@@ -34,6 +34,7 @@ class Outcome(msgspec.Struct, frozen=True, kw_only=True):
     closest_m: float | None = None
     travel_m: float = 0.0
     scores: Scores = Scores()  # summed over zones, without the stops that the scenario asks for
+    false_stops: list[tuple[float, str]] = []  # the time and the zone of each
     trip: Trip | None = None
 
     @property
@@ -121,7 +122,11 @@ class Judge:
             closest_m=round(closest_m, 4) if closest_m < math.inf else None,
             travel_m=round(self._world.drive.travel_m, 4),
             scores=sum((history.scorer.result(end_s) for history in self.zones.values()), Scores()),
+            false_stops=self._false_stops(),
         )
+
+    def _false_stops(self) -> list[tuple[float, str]]:
+        return sorted((at_s, zone) for zone, history in self.zones.items() for at_s in history.scorer.false_stops_s())
 
     def _expire(self, zone: str) -> None:
         history = self.zones[zone]
@@ -177,7 +182,7 @@ class Judge:
         return Check(f"drives blind for at most {_ms(limit_s)}", blind_s <= limit_s, detail)
 
     def _false(self, limit: int) -> Check:
-        stops = sorted((at_s, zone) for zone, history in self.zones.items() for at_s in history.scorer.false_stops_s())
+        stops = self._false_stops()
         count, detail = len(stops), "none"
         if count:
             at_s, zone = stops[0]

@@ -3,6 +3,7 @@
 import contextlib
 import csv
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TextIO
 
@@ -13,10 +14,12 @@ from fusion_node.logs.output import inert
 from fusion_node.messages import Decision
 from fusion_node.simulation.judge import Outcome
 from fusion_node.simulation.plan import Plan
+from fusion_node.simulation.shapes import fixed_shapes, moving_shapes
 from fusion_node.simulation.virtual import Observer, World, simulate
 from fusion_node.support.errors import InputError, option
 from fusion_node.support.outfile import LOG, replacing
 from fusion_node.tables import split_unit
+from fusion_simulators.plane import Plane
 
 TURN = "speed/turn"  # no device can have this name
 
@@ -67,15 +70,22 @@ def simulate_to_files(plan: Plan, seed: int, log: Path | None, page: Path | None
             return simulate(plan, seed, observers)
 
         from fusion_node.analysis.report import Report
+        from fusion_node.analysis.report.film import KnownWorld
 
         report = Report(plan.setup, f"{plan.name}, seed {seed} (simulated)")
 
         def add(event: Event, decisions: list[Decision], pipeline: Pipeline, world: World) -> None:
+            if isinstance(world, Plane) and not report.film.world:
+                report.film.world = KnownWorld(fixed_shapes(world), partial(moving_shapes, world))
             for zone in plan.scenario.settings.zones:
                 report.truth(zone, event.time_s, world.distance_m(zone))
             report.add(event, decisions, pipeline)
 
         outcome = simulate(plan, seed, [*observers, add])
+        for contact in outcome.trip.contacts if outcome.trip else ():
+            report.note(f"Contact: {contact}")
+        if not outcome.trip:
+            report.score(", ".join(plan.scenario.settings.zones), outcome.scores, outcome.false_stops)
         for check in outcome.failures:
             report.note(f"FAILED {check.name}: {check.detail}")
         report.write(page, plan.inputs)

@@ -63,7 +63,9 @@ def _on_line(plan: Plan, seed: int, simulation: Simulation, line: Line, loop: Lo
             for event in wires.events(line.time_s, output):
                 loop.take(event)
         else:
-            return judge.outcome(seed)
+            outcome = judge.outcome(seed)
+            loop.take(Event(outcome.seconds, "tick"))  # the sensors may have fallen silent long before
+            return outcome
 
 
 def _on_route(plan: Plan, seed: int, simulation: Simulation, plane: Plane, loop: Loop) -> Outcome:

@@ -7,6 +7,7 @@ from itertools import groupby
 from rich.text import Text
 
 COLUMNS = 78
+MOST_STEPS = 1000  # a longer line lies mostly outside the picture
 DOT_BITS = (0x01, 0x08), (0x02, 0x10), (0x04, 0x20), (0x40, 0x80)  # by row, then column
 
 
@@ -22,7 +23,7 @@ class Canvas:
         self._letters: dict[tuple[int, int], str] = {}
 
     def line(self, start: complex, end: complex) -> list[complex]:
-        steps = int(abs(end - start) / self._dot_m) + 1
+        steps = int(min(abs(end - start) / self._dot_m, MOST_STEPS)) + 1
         return [start + (end - start) * step / steps for step in range(steps + 1)]
 
     def arc(self, centre: complex, radius_m: float, from_rad: float, to_rad: float) -> list[complex]:

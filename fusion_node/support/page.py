@@ -29,8 +29,19 @@ button, input, select { font: inherit; padding: 3px 10px; border: 1px solid #b8c
                         background: #fff; color: inherit }
 button { cursor: pointer }
 button:disabled { opacity: .4; cursor: default }
+.table { overflow-x: auto }
+.figures { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(340px, 100%), 1fr)) }
+.figure { min-width: 0 }
+@media (max-width: 640px) {
+  body { padding: 4px 10px 32px; font-size: 14px }
+  h1 { font-size: 20px }
+  th, td { padding-right: 10px }
+  button, input, select { padding: 6px 10px }
+  .modebar { display: none }
+}
 """
 _SHARED = """
+const TOUCH = matchMedia("(pointer: coarse)").matches; // a finger must scroll the page, not zoom a plot
 const PLOT_CONFIG = {responsive: true, displaylogo: false, showSendToCloud: false,
                      modeBarButtonsToRemove: ["select2d", "lasso2d", "sendChartToCloud"]};
 """
@@ -62,7 +73,7 @@ def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> Html:
         return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
 
     body = "".join(line("td", row) for row in rows)
-    return Html(f"<table><thead>{line('th', header)}</thead><tbody>{body}</tbody></table>")
+    return Html(f"<div class='table'><table><thead>{line('th', header)}</thead><tbody>{body}</tbody></table></div>")
 
 
 def script(code: str, data: object) -> Html:
@@ -71,10 +82,12 @@ def script(code: str, data: object) -> Html:
     return Html(f"<script>{{const DATA = {encoded};\n{code}}}</script>")
 
 
-def figure(plot: Any) -> Html:
-    """A plotly Figure, or a dict with `data` and `layout`."""
-    draw = "Plotly.newPlot(document.currentScript.previousElementSibling, {...DATA, config: PLOT_CONFIG});"
-    return Html('<div class="figure"></div>' + script(draw, plot if isinstance(plot, dict) else plot.to_dict()))
+def figure(*plots: Any) -> Html:
+    """Plotly Figures, or dicts with `data` and `layout`: side by side, as far as the screen has room."""
+    draw = """const holders = document.currentScript.previousElementSibling.children, dragmode = !TOUCH && "zoom";
+        DATA.forEach(({data, layout}, i) => Plotly.newPlot(holders[i], data, {...layout, dragmode}, PLOT_CONFIG));"""
+    holders = '<div class="figures">' + '<div class="figure"></div>' * len(plots) + "</div>"
+    return Html(holders + script(draw, [plot if isinstance(plot, dict) else plot.to_dict() for plot in plots]))
 
 
 def write_page(path: Path, title: str, parts: Iterable[str], inputs: Iterable[Path] = ()) -> None:

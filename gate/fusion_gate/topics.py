@@ -14,12 +14,14 @@ T = TypeVar("T")
 ABSURD = 1e9  # a command this large, or one that is not finite, is taken for zero
 QUIET_S = 1.5  # a live node is heard several times within this
 EVERY_NODE = ["fusion/+/status", "fusion/+/+/decision"]
+EVERY_SCENE = "fusion/+/scene"
 
 
 class Topics:
     def __init__(self, name: str) -> None:
         self._root = f"fusion/{_level(name)}"
         self.status = f"{self._root}/status"
+        self.scene = f"{self._root}/scene"
         self.ping = f"{self._root}/ping"
         self.echo = f"{self._root}/echo"
         self.speed = f"{self._root}/speed"

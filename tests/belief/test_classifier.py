@@ -10,7 +10,7 @@ import pytest
 
 from fusion_node.belief import Classifier, Mass, TotalConflictError, YesNo, YesNoArray
 from fusion_node.support.errors import InputError
-from tests.browser import open_page  # noqa: F401
+from tests.browser import leave_and_come_back, open_page  # noqa: F401
 
 
 @pytest.mark.parametrize(
@@ -140,5 +140,13 @@ def test_explore_in_a_browser(call, tmp_path, open_page):  # noqa: F811
     assert "No score gives no" in page.inner_text("#thresholds")
 
     page.fill("#score-number", "0.9")
-    page.fill("#score-number", "7")  # out of range, so ignored
-    assert (page.input_value("#score"), page.inner_text("#decision")) == ("0.9", "Yes")
+    page.fill("#ppv-number", "1.5")
+    assert page.inner_text("#fault") == "PPV must be a number from 0 to 1."
+    assert not any(map(page.is_visible, ["#decision", "#masses", "#yours"]))
+    page.fill("#ppv", "0.95")
+    assert (page.input_value("#score"), page.inner_text("#decision")) == ("0.9", "Yes") and page.is_hidden("#fault")
+
+    leave_and_come_back(page)
+    score, ppv, npv = (float(page.input_value(f"#{name}")) for name in ("score", "ppv", "npv"))
+    assert page.inner_text("#decision") == words[Classifier(ppv, npv).masses(score).decide()]
+    assert float(page.input_value("#score-number")) == score

@@ -22,7 +22,7 @@ from fusion_node.logs.recording import Recorder
 from fusion_node.settings import Record, built_in_models, load_model
 from fusion_node.support.errors import InputError
 from fusion_simulators import PRESETS, SimulatedSensor
-from tests.browser import open_page  # noqa: F401
+from tests.browser import fits_and_scrolls, open_page  # noqa: F401
 from tests.calibration.drives import Robot, drive, steady, taped
 
 SETTINGS = '[zones.front]\nstop_m = 0.5\n[sensors.sonar]\nzone = "front"\nmodel = "model.toml"\n'
@@ -44,9 +44,11 @@ def test_one_factory_per_log_with_a_report_and_then_a_replay(call, tmp_path, ope
     lab, yard = load_model("model.toml", tmp_path).factories.values()
     assert yard.ghost[2] > 2 * lab.ghost[2]
 
-    page = open_page(tmp_path / "fit.html")
+    page = open_page(tmp_path / "fit.html", phone=True)
     assert page.locator("h2").all_inner_texts()[-2:] == ["lab", "<b>yard"]
     page.wait_for_function("document.querySelectorAll('.figure .point').length > 1000")
+    assert min(area.bounding_box()["width"] for area in page.locator(".nsewdrag").all()) > 280
+    assert fits_and_scrolls(page, ".nsewdrag")
 
     (tmp_path / "robot.toml").write_text(SETTINGS)
     assert call("replay", "lab.csv", "--config", "robot.toml", "--out", "out.jsonl").returncode == 0

@@ -1,6 +1,7 @@
 """`Gate.limit`: its rules on virtual time, and then the motor side's calls against a running node."""
 
 import math
+import os
 import time
 
 import pytest
@@ -150,6 +151,14 @@ def test_the_node_explains_and_records_a_cut_and_replay_repeats_it(bench, cli):
         bench.sonar.say(b"10\r\n")
         wait_for(lambda: gate.limit(0.3, 0) == (0, 0) and bench.listener.status().get("cut") == gate.cut)
         assert "sonar" in gate.cut and gate.limit(-0.1, 0) == (-0.1, 0)
+
+        def scene():
+            gate.limit(0.3, 0)
+            return (bench.listener.payloads("fusion/robot/scene") or [{}])[-1]
+
+        wait_for(lambda: scene().get("allowed") == [0, 0] and scene().get("wanted") == [0.3, 0])
+        terminal = os.environ | {"TTY_COMPATIBLE": "1", "TTY_INTERACTIVE": "1", "TERM": "xterm"}
+        assert "remembered" in cli("watch", config, "--seconds", 1.5, env=terminal).stdout
     node.end()
     cuts = [step.cut for step in read_recording(bench.folder / "runs")[0].steps() if step.event.kind == "command"]
     assert cuts and all(cuts) and any(cut.sensor == "sonar" and cut.speed_m_s == 0 for cut in cuts)

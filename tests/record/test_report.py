@@ -181,8 +181,8 @@ def test_runs_follow_each_other_though_time_starts_again(show, tmp_path):
     report = Report(SETUP, "folder")
     for run in read_recording(tmp_path):
         pipeline = run.pipeline()
-        for step, decisions in run.play(pipeline):
-            report.play_step(run, step, decisions, pipeline)
+        for step, _ in run.play(pipeline):
+            report.play_step(run, step, pipeline)
     page = show(report)
 
     assert traces(page)["not recorded"]["x"][:2] == pytest.approx([109.975, 114.975])

@@ -15,14 +15,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fusion_drivers import Scan
+from fusion_gate.messages import Cut
+from fusion_node.analysis.report.film import Film
 from fusion_node.analysis.report.series import Floats, Series
 from fusion_node.core.detectors import Detectors
 from fusion_node.core.events import Event, Observation
 from fusion_node.core.explain import explain
 from fusion_node.core.reading import decode_all
+from fusion_node.logs.scores import Scores
 from fusion_node.messages import REASONS, Decision
 from fusion_node.settings import Setup
 from fusion_node.support import page
+from fusion_node.topview.onlooker import Onlooker, heeded
 
 if TYPE_CHECKING:
     from fusion_node.core.pipeline import Pipeline
@@ -34,6 +38,8 @@ FIT_S, FIT_SAMPLES = 0.1, 1500  # the fit is sampled that often, or that many ti
 BREAK_S = 5.0
 CLOCK_JUMP_S = 0.5
 GAP = "not recorded"
+HARD_CUT = 0.5  # a command that is cut to under this share is marked, as a stop is
+SCRIPTS = "time.js", "zones.js", "plot.js", "panels.js", "above.js", "tables.js", "controls.js"
 
 
 class _Traces:
@@ -41,7 +47,8 @@ class _Traces:
         self.marks_s = array("d")
         self.decisions = Series(4, budget, self.marks_s)  # distance_m, stop_m, p_lower, p_upper
         self.truth = Series(1, budget // 2, self.marks_s)
-        self.stretches: list[tuple[float, str, str]] = []  # start, reason and cause, at each change
+        self.stretches: list[tuple[float, str, str, str]] = []  # start, reason, sensor and cause, at each change
+        self.false_stops_s: list[float] = []
         self.standing: tuple[str, str | None] = ("", None)
         self.stop_risk = 0.0
         self.readings: dict[str, Series] = {}
@@ -56,16 +63,22 @@ class Report:
         self._zones: dict[str, _Traces] = {}
         self._marks_s = array("d")
         self._speed = Series(1, self._budget // 2, self._marks_s)
+        self._commands = Series(3, self._budget // 2, self._marks_s)  # wanted and allowed speed, and the cut's number
+        self._cuts, self._held = {"": 0}, False
+        self.film = Film(self._marks_s)
+        self._scores: list[tuple[str, dict[str, float]]] = []
+        self._time_zones: dict[str, None] = {}
         self._notes: list[str] = []
         self._clock: list[tuple[float, float]] = []  # from each such time on, what to add to get the time of day
         self._shift_s, self._start_s, self._end_s, self._fit_s = 0.0, math.inf, -math.inf, -math.inf
         self._count = 0
         self._run: Run | None = None
+        self._onlooker: Onlooker | None = None
         self._lead_s = math.inf  # how far the wall clock is ahead of the run's own clock
         self._use(setup)
 
-    def add(self, event: Event, decisions: Sequence[Decision], pipeline: "Pipeline") -> None:
-        """Take an event and its decisions, straight after the pipeline has applied it."""
+    def add(self, event: Event, decisions: Sequence[Decision], pipeline: "Pipeline", cut: Cut | None = None) -> None:
+        """Take an event and its decisions, straight after the pipeline has applied it. `cut` stands in for its own."""
         at_s, kind, value = event.time_s + self._shift_s, event.kind, event.value
         if at_s > self._end_s:
             self._end_s = at_s
@@ -83,12 +96,18 @@ class Report:
             self._count += 1
         elif kind == "speed":
             self._speed.add(at_s, value)
+        elif kind == "command" or kind == "dock":
+            self._add_command(at_s, value, event.turn_rad_s, cut or pipeline.cut)
         for decision in decisions:
             self._add_decision(decision)
+        if self._setup.settings.robot:
+            self._onlooker = self._onlooker or Onlooker(pipeline)
+            self._onlooker.hear(event, cut=cut)
+            self.film.offer(at_s, event.time_s, self._onlooker)
         if at_s >= self._fit_s:
             self._add_fit(at_s, pipeline)
 
-    def play_step(self, run: "Run", step: "Step", decisions: Sequence[Decision], pipeline: "Pipeline") -> None:
+    def play_step(self, run: "Run", step: "Step", pipeline: "Pipeline") -> None:
         """`add` for a recording's step, which also follows its clock and the breaks between its runs."""
         time_s = step.event.time_s
         if run is not self._run:
@@ -99,15 +118,23 @@ class Report:
         if abs(step.wall_s - time_s - self._lead_s) > CLOCK_JUMP_S:
             self._lead_s = step.wall_s - time_s
             self.clock(time_s, run.when(step))
-        self.add(step.event, decisions, pipeline)
+        self.add(step.event, step.decisions, pipeline, step.cut)
 
     def truth(self, zone: str, time_s: float, distance_m: float) -> None:
         self._zones[zone].truth.add(time_s + self._shift_s, distance_m)
+
+    def score(self, name: str, scores: Scores, false_stops: Iterable[tuple[float, str]]) -> None:
+        """Add a row of scores against the truth, with the time and the zone of each false stop."""
+        self._scores.append((name, scores.as_dict()))
+        for time_s, zone in false_stops:
+            self._zones[zone].false_stops_s.append(time_s + self._shift_s)
 
     def clock(self, time_s: float, when: datetime) -> None:
         """Give the time of day at `time_s`. It is shown as it is, in whatever time zone the page is read."""
         at_s = time_s + self._shift_s
         self._clock.append((at_s, when.replace(tzinfo=UTC).timestamp() - at_s))
+        if name := when.tzname():
+            self._time_zones[name] = None
 
     def note(self, text: str) -> None:
         """Add a line at the top of the page."""
@@ -118,7 +145,7 @@ class Report:
         parts = [page.paragraph(note) for note in self._notes]
         if self._start_s <= self._end_s:
             here = files(__package__)
-            code = "".join((here / name).read_text(encoding="utf-8") for name in ("time.js", "plot.js", "stops.js"))
+            code = "".join((here / name).read_text(encoding="utf-8") for name in SCRIPTS)
             parts += [page.Html((here / "report.html").read_text(encoding="utf-8")), page.script(code, self._data())]
         else:
             parts.append(page.paragraph("The log holds no readings."))
@@ -127,6 +154,7 @@ class Report:
     def _use(self, setup: Setup) -> None:
         self._setup, settings = setup, setup.settings
         self._readings: dict[str, Series] = {}
+        self._onlooker = None
         self._detectors = Detectors(settings.detectors)
         for name, table in settings.zones.items():
             zone = self._zones.setdefault(name, _Traces(self._budget))
@@ -140,12 +168,13 @@ class Report:
 
     def _break(self, time_s: float) -> None:
         for zone in self._zones.values():
-            zone.stretches.append((self._end_s, GAP, ""))
+            zone.stretches.append((self._end_s, GAP, "", ""))
             zone.standing = ("", None)
             zone.decisions.add(self._end_s, *[math.nan] * 4)
             for key, series in zone.fits.items():
                 series.add(self._end_s, True, *[0.0] * (len(key) - 1))
         self._speed.add(self._end_s, math.nan)
+        self._commands.add(self._end_s, math.nan, math.nan, 0)
         self._shift_s = self._end_s + BREAK_S - time_s
 
     def _add_decision(self, decision: Decision) -> None:
@@ -157,9 +186,16 @@ class Report:
                 self._marks_s.append(at_s)
                 cause = "" if decision.go else explain(decision, self._setup).partition("): ")[2]
             zone.standing = decision.reason, decision.sensor
-            zone.stretches.append((at_s, decision.reason, cause))
+            zone.stretches.append((at_s, decision.reason, decision.sensor or "", cause))
         distance_m = math.nan if decision.distance_m is None else decision.distance_m
         zone.decisions.add(at_s, distance_m, decision.stop_m, decision.p_lower, decision.p_upper)
+
+    def _add_command(self, at_s: float, speed_m_s: float, turn_rad_s: float, cut: Cut) -> None:
+        held = abs(cut.speed_m_s) + abs(cut.turn_rad_s) < HARD_CUT * (abs(speed_m_s) + abs(turn_rad_s))
+        if held != self._held:
+            self._held = held
+            self._marks_s.append(at_s)
+        self._commands.add(at_s, speed_m_s, cut.speed_m_s, self._cuts.setdefault(cut.cause, len(self._cuts)))
 
     def _add_score(self, name: str, at_s: float, value: float | Observation) -> None:
         if isinstance(value, dict):
@@ -181,7 +217,7 @@ class Report:
             fits[key].add(at_s, health.fits, *health.fit.values())
 
     def _data(self) -> dict[str, Any]:
-        causes: dict[str, int] = {}
+        words: dict[str, int] = {}
         zones = [
             {
                 "name": name,
@@ -192,18 +228,24 @@ class Report:
                 "scores": [(page.label(detector), series.packed()) for detector, series in zone.scores.items()],
                 "fits": [(list(map(page.label, key)), series.packed()) for key, series in zone.fits.items()],
                 "stretches": [
-                    (round(at_s, 6), reason, causes.setdefault(cause, len(causes)))
-                    for at_s, reason, cause in zone.stretches
+                    (round(at_s, 6), reason, *(words.setdefault(each, len(words)) for each in texts))
+                    for at_s, reason, *texts in zone.stretches
                 ],
+                "false_stops": zone.false_stops_s,
             }
             for name, zone in self._zones.items()
         ]
         return {
             "zones": zones,
-            "causes": list(causes),
+            "words": list(words),
             "reasons": [*(reason for reason in REASONS if reason != "clear"), GAP],
             "speed": self._speed.packed(),
+            "commands": self._commands.packed(),
+            "cuts": list(self._cuts),
+            "film": self.film.packed(),
+            "scores": self._scores,
             "clock": self._clock,
+            "time_zones": list(self._time_zones),
             "span": (self._start_s, self._end_s),
             "readings": self._count,
             "thinned": any(
@@ -216,11 +258,8 @@ def _nearest_ahead_m(setup: Setup, name: str, scan: Scan) -> float:
     """A scan's nearest point in the direction of its sensor's zone."""
     sensor = setup.settings.sensors[name]
     ahead_deg = (setup.settings.zones[sensor.zone].heading_deg or 0.0) - (sensor.yaw_deg or 0.0)
-    angles_deg, distances_m = np.degrees(scan.angles_rad), np.asarray(scan.distances_m)
-    shown = (angles_deg - ahead_deg + AHEAD_DEG) % 360 <= 2 * AHEAD_DEG
-    for from_deg, to_deg in sensor.ignore_deg:
-        shown &= (angles_deg - from_deg) % 360 > (to_deg - from_deg) % 360
-    return float(np.fmin.reduce(distances_m[shown], initial=math.nan))
+    ahead = (np.degrees(scan.angles_rad) - ahead_deg + AHEAD_DEG) % 360 <= 2 * AHEAD_DEG
+    return float(np.fmin.reduce(np.asarray(scan.distances_m)[ahead & heeded(setup, name, scan)], initial=math.nan))
 
 
 def _as_the_zone_takes_them(setup: Setup, name: str, rows: Floats) -> None:

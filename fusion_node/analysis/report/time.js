@@ -37,10 +37,15 @@ function lengthText(seconds) {
   return seconds < 7200 ? `${(seconds / 60).toFixed(1)} min` : `${(seconds / 3600).toFixed(1)} h`;
 }
 
-/** Axis settings that put ticks at round times of day. */
+/** Axis settings that put ticks at round times. */
 function ticks(from, to, most) {
-  if (!HAS_CLOCK) return { ticksuffix: " s", exponentformat: "none", separatethousands: false };
   const least = (to - from) / most;
+  if (!HAS_CLOCK) {
+    const step = [1, 2, 5, 10].map((each) => each * 10 ** Math.floor(Math.log10(least))).find((each) => each >= least);
+    const first = Math.ceil(from / step);
+    const tickvals = Array.from({ length: Math.floor(to / step) - first + 1 }, (_, n) => (first + n) * step);
+    return { tickvals, ticktext: tickvals.map((at) => `${+at.toFixed(4)} s`) };
+  }
   const steps = [0.001, 0.005, 0.02, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600];
   const step = steps.find((each) => each >= least) ?? Math.ceil(least / DAY_S) * DAY_S;
   const tickvals = [];
@@ -60,17 +65,17 @@ function findTime(typed) {
   const parts = typed.trim().match(/^(?:(\d{4}-\d\d-\d\d)[ T]+)?(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))?$/);
   if (!HAS_CLOCK) {
     const at = Number(typed.replace(",", ".").replace(/s\s*$/, "") || NaN);
-    return at >= START - 1 && at <= END + 1 ? [at - 3, at + 3] : null;
+    return at >= START - 1 && at <= END + 1 ? [at, at] : null;
   }
   if (!parts) return null;
   const [, date, hours, minutes, seconds] = parts;
   const ofDay = hours * 3600 + minutes * 60 + Number(seconds?.replace(",", ".") ?? 0);
-  const [length, margin] = seconds ? [1, 3] : [60, 0];
+  const length = !seconds ? 60 : seconds.length > 2 ? 0.001 : 1;
   for (const piece of [...PIECES].reverse()) {
     const [first, last] = [Math.max(START, piece.from), Math.min(END, piece.to)];
     const midnight = date ? Date.parse(date) / 1000 : Math.floor((last + piece.lead - ofDay) / DAY_S) * DAY_S;
     const at = midnight + ofDay - piece.lead;
-    if (at <= last && at + length > first) return [Math.max(at, first) - margin, Math.min(at + length, last) + margin];
+    if (at <= last && at + length > first) return [Math.max(at, first), Math.min(at + length, last)];
   }
   return null;
 }
