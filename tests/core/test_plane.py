@@ -283,3 +283,25 @@ def test_what_lies_behind_gives_no_distance_ahead():
     floor = Floor(robot(), Disc(1 + 0j, 0.3), wall_m=NO_TARGET)
     floor.drive(0, 0, 1)
     assert floor.decisions["front"].distance_m < 1 and floor.decisions["rear"].distance_m is None
+
+
+def test_a_low_box_whose_top_recedes_under_the_beam_is_crept_over():
+    floor, speeds = Floor(robot(FRONT)), []
+
+    def look():
+        near_m = 2.8 - floor.at.real
+        floor.values["front"] = near_m if near_m > 0.8 else 0.8 if near_m > 0.62 else NO_TARGET
+        if 0 < near_m < 0.1:
+            speeds.append(floor.speed_m_s)
+
+    floor.drive(1.2, 0, 8, each=look)
+    assert max(speeds, default=0) <= 0.151
+
+
+def test_one_ghost_at_a_place_does_not_let_it_be_seen_to_go():
+    floor = Floor(robot(FRONT), Disc(3 + 0j, 0.2, lost_within_m=0.6))
+    floor.drive(1.2, 0, 5)
+    floor.values["front"] = floor.node.cut.x_m - 0.2
+    floor.drive(1.2, 0, 0.1)
+    floor.values.clear()
+    assert floor.drive(1.2, 0, 3) == (0, 0) and floor.gap_m > 0.1

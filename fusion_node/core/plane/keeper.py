@@ -1,7 +1,7 @@
 """One range sensor's places: what stood still becomes one, and what is seen to move off does not stay one."""
 
 from dataclasses import dataclass
-from math import inf
+from math import hypot, inf
 from typing import NamedTuple
 
 from fusion_node.core.look import Look
@@ -10,7 +10,7 @@ from fusion_node.core.plane import memory, points
 from fusion_node.core.plane import parameters as p
 from fusion_node.core.plane.memory import Memory
 from fusion_node.core.plane.mount import Viewpoint
-from fusion_node.core.plane.points import DRIVEN, OWNER, SOLID
+from fusion_node.core.plane.points import DRIVEN, FROM_X, FROM_Y, OWNER, SOLID
 from fusion_node.core.profile import Profile
 from fusion_node.core.tracking import SOON
 
@@ -31,6 +31,8 @@ class KeeperState:
     misses: int = 0  # readings since then that were not of it, and where the first was taken
     missed_from: Viewpoint = (0.0, 0.0, 0.0)
     moved: float = 0.0  # how far those say that its object has moved; 1 is enough
+    sinks: bool = False  # or is only sinking under the beam
+    too_close: bool = False  # the last reading was
 
 
 class Keeper:
@@ -61,6 +63,11 @@ class Keeper:
         elif off_m < found.within_m or (look.too_close and nearest_m < self._dead_m):
             state.seen_s, state.misses, state.moved = look.time_s, 0, 0.0
         elif off_m < p.WITNESS_M and (state.moved or state.misses < 2) and nearest_m > self._dead_m:
+            if not state.moved:  # the top of a low box recedes too, but only as fast as the robot comes on
+                row = kept.table[place]
+                state.sinks = (
+                    0 < range_m - farthest_m < hypot(view[0] - row[FROM_X], view[1] - row[FROM_Y]) + found.within_m
+                )
             state.moved += 1.0 if range_m > farthest_m else 0.5  # a ghost mostly reads short
             if look.time_s - state.seen_s > p.DOUBT_S:
                 self._let_go(place, look.time_s)
@@ -71,17 +78,13 @@ class Keeper:
 
     def _let_go(self, place: int, time_s: float) -> None:
         state, kept = self.state, self._memory
-        in_view = (
-            memory.keep_ends(kept.table, place, *state.missed_from, self._half_rad, self._dead_m)
-            if state.misses
-            else False
-        )
-        if (
-            state.moved >= 1
-            or kept.is_vacated(place, time_s)
-            or (in_view and state.brief and self._still_s < p.STILL_S)
-        ):
+        in_view = state.misses and memory.keep_ends(kept.table, place, *state.missed_from, self._half_rad, self._dead_m)
+        moved, narrow = state.moved >= 1, self._half_rad <= p.NARROW_RAD
+        gone = moved or (in_view and state.brief) if narrow else moved and not state.sinks
+        if gone or kept.is_vacated(place, time_s):
             kept.vacate(place, time_s)
+        elif moved:
+            kept.doubt(place)
         state.place = None
 
     def _weigh(self, look: Look, view: Viewpoint, found: Found, dropouts: int) -> None:
@@ -89,17 +92,20 @@ class Keeper:
         chance = self._miss_chances[min(dropouts, 3)] ** min(look.period_s / p.MISS_S, 1.0)
         hidden_m = self._dead_m if range_m == inf or range_m <= look.profile.dead_zone_reads_m else 0.0
         within_m = self._dead_m if look.too_close else 2 * found.within_m
-        gone = memory.weigh(kept.places, self._number, *view, self._half_rad, range_m, within_m, hidden_m, chance)
+        steady, self.state.too_close = found.still_s > 0 or (look.too_close and self.state.too_close), look.too_close
+        gone = memory.weigh(
+            kept.places, self._number, *view, self._half_rad, range_m, within_m, hidden_m, chance, steady
+        )
         if gone >= 0:
             kept.vacate(kept.first_place + gone, look.time_s)
 
     def _keep(self, look: Look, view: Viewpoint, found: Found, driven_m: float) -> None:
         state, kept = self.state, self._memory
         if state.place is not None and (state.misses or state.moved):
-            if found.still_s > look.time_s - state.seen_s and state.moved:
-                return  # it is drifting, and may yet move off
-            state.moved = 0.0  # this is another object, which stood behind it or has come before it
-            self._let_go(state.place, look.time_s)
+            state.moved = 0.0
+            if found.still_s < look.time_s - state.seen_s:  # another object, which stood behind it or came before it
+                self._let_go(state.place, look.time_s)
+            state.misses = 0
         if state.place is None:
             state.place, state.misses, state.moved = kept.claim(self._number, driven_m), 0, 0.0
         state.seen_s, state.brief = look.time_s, found.still_s < p.LONG_S

@@ -68,6 +68,11 @@ class Memory:
         apart_m = np.hypot(*(self._groups[:, :, None, axis] - group[:, axis] for axis in (X, Y))).min(axis=(1, 2))
         self._groups[apart_m < np.where(self._groups[:, 0, OWNER] == owner, p.BORNE_OUT_M, p.WITNESS_M), :, KIND] = NONE
 
+    def doubt(self, first: int) -> None:
+        """Let the robot creep over a place."""
+        kinds = self.table[first : first + p.ARC_POINTS, KIND]
+        kinds[kinds == SOLID] = CREEP
+
     def is_vacated(self, first: int, time_s: float) -> bool:
         """Whether another sensor has just seen an object go from there."""
         group = self.table[first : first + p.ARC_POINTS]
@@ -106,11 +111,12 @@ def weigh(
     within_m: float,
     dead_m: float,
     chance: float,
+    steady: bool,
 ) -> int:
     """Weigh a sensor's places by its reading, which has at most that `chance` if it passes one that is there.
 
-    It shows nothing of points within `dead_m`. Returns the first row of a place that the sensor saw from this very
-    pose and has now seen go, or -1.
+    It shows nothing of points within `dead_m`, and may be a ghost unless it is `steady`. Returns the first row of a
+    place that the sensor saw from this very pose and has now seen go, or -1.
     """
     gone = -1
     for first in range(0, len(places), p.ARC_POINTS):
@@ -125,7 +131,7 @@ def weigh(
             if range_m < at_m + within_m:
                 if range_m > at_m - within_m and off_rad < p.WIDEST * half_rad:
                     row[CHANCE] = 1.0
-                    if off_rad < p.INNER * half_rad:
+                    if steady and off_rad < p.INNER * half_rad:
                         row[FROM_X], row[FROM_Y], row[FROM_YAW] = x, y, yaw
             elif range_m == math.inf and off_axis_rad(dx, dy, row[FROM_YAW]) > p.GLANCE_RAD + half_rad:
                 continue  # a smooth thing echoes only towards where it was seen from
@@ -206,6 +212,9 @@ def _leave_behind(
     for row in range(len(places)):
         if places[row, KIND]:
             dx, dy = places[row, X] - x, places[row, Y] - y
-            under = gap(dx * cos + dy * sin, dy * cos - dx * sin, corners)[0] < round_m - p.SIDE_M
-            if under or driven_m - places[row, DRIVEN] > p.LEFT_BEHIND_M:
+            under_m = round_m - gap(dx * cos + dy * sin, dy * cos - dx * sin, corners)[0]
+            if (
+                under_m > (p.SIDE_M if places[row, KIND] == SOLID else p.SAME_M)
+                or driven_m - places[row, DRIVEN] > p.LEFT_BEHIND_M
+            ):
                 places[row, KIND] = NONE

@@ -35,7 +35,7 @@ class Plane:
         if self.around.cones:
             points.draw(table, 0, *view, 1.0, 0, points.NONE)
             points.span_m(table, 0, 0.0, 0.0)
-            memory.weigh(table, 0, *view, 1.0, 0.1, 0.1, 0.1)
+            memory.weigh(table, 0, *view, 1.0, 0.1, 0.1, 0.1, False)
             memory.keep_ends(table, 0, *view, 0.1)
             memory.explain(table, 0, 0)
             history.fit(echoes, 0.0, *view, 1.0, 0.1, 0.1)
