@@ -29,6 +29,11 @@ def _cause(decision: Decision, setup: Setup) -> str:
             return f"only invalid readings from {who} {lately}"
         case "starting":
             return f"waiting for fresh readings from {who}"
+        case "blind" if settings.robot:
+            return (
+                f"{who} has not echoed yet, or saw something there that may not have gone. This ends with its echoes, "
+                f"with backing or turning away, or with `fusion-node reset CONFIG {decision.zone}`"
+            )
         case "blind":
             return (
                 f"{who} has no echo to show that the way is free. Unless it followed something in, or has not echoed "
