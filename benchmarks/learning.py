@@ -105,8 +105,13 @@ def verdict(met):
 
 def loading(path, count):
     answer, whole_s = timed(command, "query", path, "--target", "obstacle", *(f"{k}={v}" for k, v in GIVEN.items()))
-    _, ours_s = timed(lambda: load_table(path, ["obstacle", *GIVEN], others=False).mass("obstacle", GIVEN))
-    (joint, belief), peer_s = timed(with_pyds, path)
+    ours_s = peer_s = float("inf")
+    for _ in range(3):  # in turn, and in CPU time
+        start_s = time.process_time()
+        load_table(path, ["obstacle", *GIVEN], others=False).mass("obstacle", GIVEN)
+        between_s = time.process_time()
+        joint, belief = with_pyds(path)
+        ours_s, peer_s = min(ours_s, between_s - start_s), min(peer_s, time.process_time() - between_s)
     assert abs(belief - answer["belief"]["yes"]) < 1e-9
     table = load_table(path)
     everything = frozenset().union(*joint)

@@ -111,12 +111,7 @@ def main():
         ("fusion-node, lines discarded", 10 * rows, long_s, long_mb),
     ]:
         print(f"| {name} | {count:,} | {cpu_s:.1f} | {1e6 * cpu_s / count:.1f} | {peak_mb:.0f} |")
-    print("\n| Target | Measured | Met |\n|---|--:|---|")
-    for target, measured, met in [
-        ("At least 2x as fast as the peer", f"{peer_s / ours_s:.2f}x", peer_s >= 2 * ours_s),
-        ("Memory within 2% at ten times the rows", f"{long_mb / ours_mb - 1:+.1%}", long_mb <= 1.02 * ours_mb),
-    ]:
-        print(f"| {target} | {measured} | {'yes' if met else 'no'} |")
+    print(f"\nReplay is {peer_s / ours_s:.2f} times as fast.")
 
 
 if __name__ == "__main__":

@@ -3,7 +3,9 @@
 import csv
 import io
 from collections.abc import Callable, Sequence
-from typing import IO
+from functools import cache
+from operator import attrgetter
+from typing import IO, Any
 
 import msgspec
 
@@ -18,13 +20,17 @@ def json_lines(file: IO[bytes]) -> Writer:
 
 
 def csv_rows(file: IO[bytes]) -> Writer:
-    """`go` is 1 or 0, which plots."""
-    file.write(",".join(Decision.__struct_fields__).encode() + b"\n")
+    """`go` is 1 or 0, which plots. `arcs` fits no cell, and is left out."""
+    fields = [name for name in Decision.__struct_fields__ if name != "arcs"]
+    file.write(",".join(fields).encode() + b"\n")
+    cleaners: dict[str, Callable[[Any], object]] = dict.fromkeys(("zone", "sensor", "boot"), cache(inert))
+    cleaners["go"] = int
 
     def write(decisions: Sequence[Decision]) -> None:
         text = io.StringIO()
-        rows = ([int(each.go), *map(inert, msgspec.structs.astuple(each)[1:])] for each in decisions)
-        csv.writer(text, lineterminator="\n").writerows(rows)
+        columns = {name: map(attrgetter(name), decisions) for name in fields}
+        columns |= {name: map(clean, columns[name]) for name, clean in cleaners.items()}
+        csv.writer(text, lineterminator="\n").writerows(zip(*columns.values(), strict=True))
         file.write(text.getvalue().encode())
 
     return write

@@ -137,24 +137,26 @@ class Replay:
         add, outages, first_s = summary.add, Outages(self.setup), None
 
         def hear(event: Event, decisions: list[Decision]) -> None:
-            for decision in decisions:
-                add(decision)
             for observer in observers:
                 observer.add(event, decisions, pipeline)
 
-        loop = Loop(pipeline, [hear])
+        loop = Loop(pipeline, [hear] if observers else [])
         # Reading many events, then deciding on them all, is quicker than alternating.
         for items in iter(lambda: list(islice(log.items, READ_AHEAD)), []):
             outages.add(items)
             first_s = items[0].time_s if first_s is None else first_s
             for item in items:
                 if isinstance(item, Truth):
-                    yield from loop.advance(item.time_s)
+                    for decision in loop.advance(item.time_s):
+                        add(decision)
+                        yield decision
                     summary.truth(item.zone, item.time_s, item.distance_m)
                     for observer in observers:
                         observer.truth(item.zone, item.time_s, item.distance_m)
                 else:
-                    yield from loop.take(item)
+                    for decision in loop.take(item):
+                        add(decision)
+                        yield decision
 
         result = summary.result(pipeline)
         silent = [name for name, health in result.sensors.items() if not health.readings]

@@ -29,6 +29,7 @@ _CLOCK = re.compile(
     r" ?(?P<half>[ap]m)? ?(?P<zone>Z|UTC|GMT|(?P<zone_h>[-+][01]\d):?(?P<zone_m>\d\d)?)?\]?",
     re.IGNORECASE,
 )
+_FRACTION = re.compile(r"[.,:](?<=\d:\d\d:\d\d.)(\d+)")
 _MINUTES = re.compile(r"(\d\d?):(\d\d[.,]\d+)")  # what a spreadsheet leaves of a time with milliseconds
 
 
@@ -202,14 +203,22 @@ def _date_s(date: str | None, day_first: bool) -> float:
 
 def _clock_s(cell: str) -> tuple[str | None, float, int | None]:
     """The date, the time of day as UTC, and the zone's offset if there is one."""
+    pieces = _FRACTION.split(cell, 1)
+    part = pieces.pop(1) if len(pieces) > 1 else ""
+    date, whole_s, offset_s = _whole_second("".join(pieces))
+    return date, whole_s + int(part) / 10 ** len(part) if part else float(whole_s), offset_s
+
+
+@lru_cache(maxsize=16)  # many rows in a row share their second
+def _whole_second(cell: str) -> tuple[str | None, int, int | None]:
     match = _CLOCK.fullmatch(cell.strip())
-    if not match:
+    if not match or match["part"]:
         raise ValueError(cell)
-    date, hours, minutes, seconds, part, half, zone, zone_h, zone_m = match.groups()
+    date, hours, minutes, seconds, _, half, zone, zone_h, zone_m = match.groups()
     hour = int(hours) % 12 + 12 * (half.lower() == "pm") if half else int(hours)
     offset_s = int(zone_h) * 3600 + int(zone_h[0] + (zone_m or "0")) * 60 if zone_h else 0
     whole_s = hour * 3600 + int(minutes) * 60 + int(seconds) - offset_s
-    return date, whole_s + int(part) / 10 ** len(part) if part else float(whole_s), offset_s if zone else None
+    return date, whole_s, offset_s if zone else None
 
 
 def _minutes_s(cell: str) -> float:

@@ -1,24 +1,20 @@
 """Opening a table: delimited text in constant memory, or one sheet of a workbook."""
 
-import csv
 import datetime
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
-from typing import TextIO
 
 from fusion_node.support.errors import InputError, unknown
-from fusion_node.tables.cells import is_value, key, number_reader, split_unit
+from fusion_node.tables.cells import key, number_reader, split_unit
+from fusion_node.tables.delimited import Numbered, read_blocks, split_rows
 from fusion_node.tables.labelled import STAMP, find_labels, split_labelled
-from fusion_node.tables.layout import find_header, find_separator, split_spaces
+from fusion_node.tables.layout import find_header, find_separator
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 SAMPLE_ROWS = 1000
-MAX_LINE = 1_000_000
-
-Numbered = Iterator[tuple[int, list[str]]]
 
 
 class Table:
@@ -84,76 +80,35 @@ def read_table(
     decimal: str | None = None,
     encoding: str = "utf-8-sig",
     captures: bool = False,
+    copies: dict[int, int] | None = None,
 ) -> Iterator[Table]:
     """Open CSV, TSV or a workbook. Column names to `expect` help to tell the header from titles, and to pick a sheet.
 
     A table without a header has the column names "1", "2" and so on. With `captures`, the file may be what a
-    serial terminal saved: labelled values, and noise that spoils only its own line.
+    serial terminal saved: labelled values, and noise that spoils only its own line. With `copies`, a row may
+    stand for later ones that are equal to it: `copies` then has how many there are in all, under its `line`.
     """
     if path.suffix.lower() in WORKBOOKS:
         yield _read_sheet(path, expect, sheet, decimal)
         return
     with path.open(encoding=encoding, errors="replace" if captures else "strict", newline="") as file:
-        lines = _read_lines(path, file)
-        head = list(islice(lines, SAMPLE_ROWS))
-        lines = chain(head, lines)
+        blocks, first = read_blocks(path, file), list[str]()
+        while len(first) < SAMPLE_ROWS and (lines := next(blocks, None)):
+            first += lines
+        head = first[:SAMPLE_ROWS]
+        blocks = chain([head, first[SAMPLE_ROWS:]], blocks)
         if captures and (labels := find_labels(head)):
-            table = Table(path, split_labelled(lines, labels), labels, "", decimal)
+            table = Table(path, split_labelled(chain.from_iterable(blocks), labels), labels, "", decimal)
             table.has_header = False
         else:
             stamped = sum(bool(STAMP.match(line)) and " -> " in line for line in head) * 4 > len(head)
             separator = find_separator([line.partition(" -> ")[2] for line in head] if stamped else head)
             if stamped:
-                lines = (line.replace(" -> ", separator, 1) for line in lines)
-            table = Table(path, _split(path, lines, separator), expect, separator, decimal)
+                blocks = ([line.replace(" -> ", separator, 1) for line in lines] for lines in blocks)
+            table = Table(path, split_rows(path, blocks, separator, copies), expect, separator, decimal)
         if size := path.stat().st_size:
             table.share_read = lambda: os.lseek(file.fileno(), 0, os.SEEK_CUR) / size
         yield table
-
-
-def _read_lines(path: Path, file: TextIO) -> Iterator[str]:
-    try:
-        while line := file.readline(MAX_LINE):
-            if len(line) == MAX_LINE:
-                raise InputError(f"{path}: a line is longer than the limit of {MAX_LINE:,} characters")
-            yield line
-    except UnicodeError:
-        raise InputError(f"{path}: not {file.encoding.removesuffix('-sig').upper()} text; save it as UTF-8") from None
-
-
-def _split(path: Path, lines: Iterator[str], separator: str) -> Numbered:
-    if separator == " ":
-        yield from enumerate(map(split_spaces, lines), 1)
-        return
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    line = 0
-    while True:
-        try:
-            for row in reader:
-                if reader.line_num > line + 1 and _swallows_rows(row, separator):
-                    raise InputError(
-                        f"{path}, line {line + 1}: a quote opens here and closes on line {reader.line_num}, "
-                        "which makes one cell of the rows between; take it out, or close it on its own line"
-                    )
-                line = reader.line_num
-                yield line, row
-            return
-        except csv.Error as error:
-            if reader.line_num > line + 1:
-                raise InputError(f"{path}, line {line + 1}: a quote is not closed ({error})") from None
-            line += 1
-            yield line, [f"<badly quoted: {error}>"]
-
-
-def _swallows_rows(row: list[str], separator: str) -> bool:
-    """Whether a cell of several lines holds one that looks like a row."""
-    for column, cell in enumerate(row):
-        inner = [line.split(separator) for line in cell.splitlines()[1:]]
-        if any(len(cells) >= len(row) - 1 and is_value(cells[0]) for cells in inner):
-            return True
-        if [len(cells) for cells in inner] == [len(row)] * (len(inner) - 1) + [column + 1] and len(inner) + column > 1:
-            return True
-    return False
 
 
 def _read_sheet(path: Path, expect: Collection[str], name: str | None, decimal: str | None) -> Table:

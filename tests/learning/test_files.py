@@ -161,3 +161,20 @@ def test_a_failed_learn_leaves_files_alone(call, saved, words):
     table, old = saved(FORTY_SIXTY), saved("old", "old.json")
     assert call("belief", "learn", "table.csv", *words).returncode == 2
     assert (table.read_text(), old.read_text()) == (FORTY_SIXTY, "old")
+
+
+@pytest.mark.parametrize("quote", ["", '"'])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_repeated_lines_keep_their_weight_and_a_fault_its_line(tmp_path, monkeypatch, quote, end):
+    monkeypatch.setattr("fusion_node.tables.delimited.BLOCK", 3000)
+    rows = [f"{quote}x{row % 3}{quote},z{row % 2},{1 + row % 5}" for row in range(6000)]
+    rows[2500], rows[4000] = "", 'x1,"z0\n",2'  # the rows that were here are x1, z0, 1 and the same
+    path = tmp_path / "table.csv"
+    path.write_bytes(end.join(["X,Z,count", *rows]).encode())
+    table = load_table(path)
+    assert (len(table), table.total) == (6, 18_000) and table.weights.tolist() == [3000] * 6
+
+    rows[3210] = rows[3215] = "x0,z0,many"
+    path.write_bytes(end.join(["X,Z,count", *rows]).encode())
+    with pytest.raises(InputError, match="line 3212: 'many'"):
+        load_table(path)

@@ -69,6 +69,7 @@ def test_csv_keeps_text_as_text(call, tmp_path):
     (tmp_path / "robot.toml").write_text('[zones.front]\nstop_m = 0.5\n[sensors."=1+1"]\nzone = "front"\ncolumn = "x"')
     call("replay", write_log(tmp_path / "log.csv", [0.3] * 10, "x"), "--config", "robot.toml", "--out", "out.csv")
     rows = list(csv.DictReader((tmp_path / "out.csv").read_text().splitlines()))
+    assert list(rows[0])[-1] == "safe_m_s"
     assert (len(rows), rows[-1]["go"], rows[-1]["reason"], rows[-1]["sensor"]) == (10, "0", "blocked", "'=1+1")
 
 

@@ -2,6 +2,8 @@ from itertools import pairwise
 
 import pytest
 
+from fusion_node.logs.read import LogOptions, read_columns
+
 NOON_S = 1_710_504_000  # 2024-03-15 12:00 UTC
 
 
@@ -58,3 +60,13 @@ def test_backwards_time_when_allowed(read):
     """A small step back is jitter. A large one is a board that restarted."""
     assert times(read, [9000, 9500, 9400, 10000, 0, 500], "millis", allow_backwards=True) == [9, 9.5, 9.5, 10, 10, 10.5]
     assert read.log.backwards.count == 2
+
+
+def test_times_of_day_are_the_logs_own_across_a_change_of_zone(tmp_path):
+    path = tmp_path / "log.csv"
+    path.write_text("time,sonar\n2024-03-31T01:59:59.9+01:00,2\n2024-03-31T03:00:00.1+02:00,2\n")
+    columns = read_columns(path, LogOptions())
+    assert [f"{columns.log.when(time_s):%H:%M %Z}" for time_s in columns.time_s] == [
+        "01:59 UTC+01:00",
+        "03:00 UTC+02:00",
+    ]

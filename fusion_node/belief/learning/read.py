@@ -54,7 +54,8 @@ def load_table(
     The weight column is by default one called count, frequency or weight. `values` declares whole domains.
     """
     path = Path(path)
-    with tables.read_table(path, [*columns, *filter(None, [weight])], sheet=sheet) as source:
+    copies: dict[int, int] = {}
+    with tables.read_table(path, [*columns, *filter(None, [weight])], sheet=sheet, copies=copies) as source:
         if not source.has_header:
             raise InputError(f"{path}: no header; the first row must name the columns")
         required = {_find(source, name) for name in columns}
@@ -75,7 +76,7 @@ def load_table(
         readers = {place: _Cells(spell(source.header[place]), declared.get(place, frozenset())) for place in places}
         if len({tables.key(reader.name) or reader.name for reader in readers.values()}) < len(readers):
             raise InputError(f"{path}: two columns have the same name; rename one")
-        codes, weights = _read(source, readers, weighed)
+        codes, weights = _read(source, readers, weighed, copies)
 
     # A column with nothing in it, such as one for notes, says nothing.
     kept = [place for place in places if readers[place].seen or place in required or place in declared]
@@ -145,7 +146,9 @@ def _check_no_counts(source: tables.Table, spoken_for: Collection[int | None]) -
             )
 
 
-def _read(source: tables.Table, readers: dict[int, _Cells], weighed: int | None) -> tuple[Ints, Floats]:
+def _read(
+    source: tables.Table, readers: dict[int, _Cells], weighed: int | None, copies: dict[int, int]
+) -> tuple[Ints, Floats]:
     """The rows as codes, and their weights. A row that was seen lately costs one look-up."""
     width, columns = len(source.header), list(readers.values())
     # The spare last item makes even one column come as a tuple.
@@ -164,6 +167,8 @@ def _read(source: tables.Table, readers: dict[int, _Cells], weighed: int | None)
                 if alone and 0 in readers and not readers[0].declared and _PROSE.search(row[0]):
                     remarks.setdefault(row[0], source.line)
             weight = 1.0 if weighed is None else _weight(source, row[weighed])
+            if copies:
+                weight *= copies.pop(source.line, 1)
             if place is not None:
                 weights[place] += weight
                 continue
