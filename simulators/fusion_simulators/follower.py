@@ -102,7 +102,8 @@ class Follower:
         if robot.turn_radius_m and (seen.real < 0 or abs(curvature) * robot.turn_radius_m > 1):
             curvature = math.copysign(1 / robot.turn_radius_m, bearing)
         gentle_m_s2 = robot.brake_m_s2 / 3  # leaves room for the motors' delay
-        speed_m_s = min(speed_m_s, math.sqrt(2 * gentle_m_s2 * to_halt_m), robot.turn_rad_s / (abs(curvature) + 1e-9))
+        halting_m_s = math.sqrt(2 * gentle_m_s2 * max(to_halt_m, 0.0))  # a detour's new leg may lie behind it
+        speed_m_s = min(speed_m_s, halting_m_s, robot.turn_rad_s / (abs(curvature) + 1e-9))
         return sign * speed_m_s, speed_m_s * curvature
 
     def _detour(self, pose: Pose) -> None:

@@ -12,7 +12,9 @@ from fusion_node.simulation.fitting import fitted
 from fusion_simulators import geometry
 from fusion_simulators.chassis import Pose
 from fusion_simulators.file import make_scenario
+from fusion_simulators.follower import Follower, Leg
 from fusion_simulators.plane import Plane
+from fusion_simulators.scenario import Robot
 
 SQUARE = [[0.3, 0.2], [-0.2, 0.2], [-0.2, -0.2], [0.3, -0.2]]
 
@@ -172,3 +174,12 @@ def test_a_seed_draws_from_ranges_and_may_mirror_the_scene():
         (1, 0.5),
         (-1, -0.5),
     }
+
+
+def test_a_follower_that_cannot_even_back_away_goes_on_giving_commands():
+    random, route = Random(0), [Leg(0j, 1 + 0j, 0, 1, 1.0), Leg(1 + 0j, 3 + 1.5j, 1, 3.5, 1.0)]
+    for _ in range(300):
+        follower = Follower(Robot(), 0.1, route)
+        for from_s in range(0, 100, 20):
+            stuck = Pose(complex(random.uniform(0, 1), random.uniform(-0.6, 0.6)), random.uniform(-3, 3))
+            assert all(abs(follower.command(from_s + after_s, stuck)[0]) <= 1.0 for after_s in range(0, 20, 4))
