@@ -1,4 +1,4 @@
-"""The node as a process on a whole robot: eight sonars at 15 Hz, an LD06, and odometry and commands.
+"""The node as a process on a whole robot: eight sonars at 15 Hz, an LD06, and odometry at 50 Hz.
 
 The robot drives up and down a room. Each sonar has a port of its own, and the lidar's frames come one by one.
 """
@@ -36,7 +36,7 @@ def wall_m(time_s, angle_rad):
     return min((ROOM_M[0] - math.copysign(1, cos) * x_m(time_s)) / (abs(cos) + 1e-9), ROOM_M[1] / (abs(sin) + 1e-9))
 
 
-def script(seconds):
+def script(seconds, commands_hz):
     """Every write of the run: its time, where it goes, and its bytes."""
     noise, lidar = random.Random(1).gauss, make_codec("ld06")
 
@@ -58,7 +58,7 @@ def script(seconds):
         for time_s in beats(rate_hz):
             yield time_s, topic, json.dumps({"speed": (x_m(time_s + 1e-3) - x_m(time_s)) * 1e3, "turn": 0.0})
 
-    return list(heapq.merge(*map(sonar, YAWS_DEG), frames(), motion("speed", 50), motion("command", 20)))
+    return list(heapq.merge(*map(sonar, YAWS_DEG), frames(), motion("speed", 50), motion("command", commands_hz)))
 
 
 def settings(url, wires):
@@ -72,7 +72,7 @@ def settings(url, wires):
 
 
 def run(folder, stack, options):
-    writes, broker = script(SETTLE_S + options.seconds), stack.enter_context(Mosquitto(folder))
+    writes, broker = script(SETTLE_S + options.seconds, options.commands), stack.enter_context(Mosquitto(folder))
     names = ["lidar", *(f"s{yaw_deg}" for yaw_deg in YAWS_DEG)]
     wires = {name: stack.enter_context(closing(Wire(folder / name, period_s=60))) for name in names}
     (config := folder / "robot.toml").write_text(settings(broker.url, wires))
@@ -103,11 +103,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=60)
     parser.add_argument("--quick", action="store_const", dest="seconds", const=3)
+    parser.add_argument("--commands", type=float, default=0, metavar="HZ", help="also send commands, as a gate does")
     parser.add_argument("--record", metavar="FOLDER")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         rows = run(Path(folder), stack, options)
-    print(f"| Eight sonars, an LD06, odometry at 50 Hz and commands at 20 Hz, {options.seconds:g} s | Result |")
+    print(f"| Eight sonars, an LD06, odometry and {options.commands:g} commands a second, {options.seconds:g} s | Result |")
     print("|---|---|")
     for name, result in rows:
         print(f"| {name} | {result} |")

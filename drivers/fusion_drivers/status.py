@@ -30,6 +30,8 @@ class StatusRule:
 
 def status_of(value: Field, fields: Sequence[Field]) -> str | None:
     """The status that goes with `value`: the one in its name, the line's only one, or else the one beside it."""
+    if not any(field.words or field.label.endswith("status") for field in fields):
+        return None
     at = next(index for index, field in enumerate(fields) if field is value)
     if any(field.is_stray and _FAILURE.search(field.words) for field in fields[max(at - 1, 0) : at + 2]):
         return "failed"

@@ -154,6 +154,9 @@ class Text(Printed):
     def _is_value(self, field: Field) -> bool:
         return not field.words
 
+    def _may_be_ours(self, field: Field) -> bool:
+        return looks_like_distance(field)
+
     def _by_position(self, fields: Sequence[Field], line: bytes) -> Field | None:
         field = None if any(each.is_stray for each in fields) else dict(enumerate(fields, 1)).get(self._position or 0)
         if field and self._is_value(field):
@@ -172,9 +175,7 @@ class Text(Printed):
             if name and self._named.count(name) >= SoleSource.RECURS:  # so it is no banner
                 self._label = name
         if self._label is None:
-            mine = [
-                each for each in values if looks_like_distance(each) and self._other_names.isdisjoint(names_of(each))
-            ]
+            mine = [each for each in values if self._may_be_ours(each) and self._other_names.isdisjoint(names_of(each))]
         elif mine := [field for field in values if self._label in names_of(field)]:
             self._others = 0
         else:
@@ -187,7 +188,7 @@ class Text(Printed):
         if len(mine) > 1 and all(field.unit and field.label in ("", mine[0].label) for field in mine):  # "5in, 12cm"
             mine = [field for field in mine if field.unit == self.unit]
         if len(mine) != 1:
-            self.unreadable(f"cannot tell which value is the distance in lines like {quote(line)}: set `label`")
+            self.unreadable(f"cannot tell which value is this sensor's in lines like {quote(line)}: set `label`")
             return None
         field = mine[0]
         # An unusual label must recur first, or "Max range: 400 cm" in a banner would be a reading.
@@ -228,6 +229,9 @@ class Switch(Text):
 
     def _is_value(self, field: Field) -> bool:
         return not field.words or field.words in SWITCH_WORDS
+
+    def _may_be_ours(self, field: Field) -> bool:
+        return not (field.label or field.unit)
 
     def _interpret(self, field: Field) -> Reading:
         return Reading(SWITCH_WORDS.get(field.words, field.value))

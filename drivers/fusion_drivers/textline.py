@@ -36,6 +36,7 @@ _WORDS = re.compile(
     rf"{_LABEL} (?P<words> [^,;|\t:=]{{1,64}}? ) (?: [ ]*[,;|\t][\s,;|]* | $ | [ ]+ (?= \w+[ ]*[:=] ) )",
     re.VERBOSE | re.ASCII,
 )
+_BARE = re.compile(rb"\d+(?:\.\d+)?")
 _STRAY = re.compile(r"([^\s,;|]*)[\s,;|]*")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _PREFIX = re.compile(  # of the Arduino monitor, ESP-IDF, and ESPHome or any logger that uses brackets
@@ -60,6 +61,7 @@ class Field(NamedTuple):
         return bool(self.words) and not self.label
 
 
+@lru_cache(maxsize=256)
 def split_label(label: str) -> tuple[str, str | None]:
     """`Distance (mm)` is `distance` in `mm`."""
     label = label.lower().strip(" :=")
@@ -76,6 +78,8 @@ def plain_text(line: bytes) -> str:
 @lru_cache(maxsize=1024)  # sensors repeat themselves, and those on one port all parse the same line
 def parse_line(line: bytes) -> tuple[Field, ...]:
     """Everything in the line, or nothing if it has stray words and no label."""
+    if _BARE.fullmatch(line):
+        return (Field("", float(line), None),)
     tag, text = _untagged(line)
     if text.startswith("{") and text.endswith("}"):
         text = text[1:-1].replace('"', "").strip()  # flat JSON
@@ -94,6 +98,8 @@ def parse_line(line: bytes) -> tuple[Field, ...]:
                 fields[-1] = fields[-1]._replace(unit=match[1])
             fields.append(Field("", math.nan, None, match[1] or ","))
         at = match.end()
+    if not tag and not any(field.words for field in fields):
+        return tuple(fields)
     if any(field.is_stray for field in fields):
         for index, words in loose:  # among other words, `front 12` is just more of them
             fields[index] = Field("", math.nan, None, words)
@@ -117,7 +123,7 @@ def _untagged(line: bytes) -> tuple[str, str]:
 
 def _number(match: re.Match[str]) -> Field:
     label, unit = split_label(match["label"] or match["name"] or "")
-    if match["fault"] or re.fullmatch(_FAULT + "|nan", match["unit"] or ""):  # "8190 TIMEOUT"
+    if match["fault"] or (match["unit"] and re.fullmatch(_FAULT + "|nan", match["unit"])):  # "8190 TIMEOUT"
         return Field(label, math.nan, unit, failed=True)
     if match["unit"] not in (None, "ok", "valid"):
         unit = _short(match["unit"])

@@ -44,7 +44,7 @@ class Setup(msgspec.Struct, frozen=True):
         codec = codec_of(sensors[sensor])
         codec.needs_m = self.needs_m(sensor)
         if isinstance(codec, Text):
-            sharing = [name for name, other in sensors.items() if other.port == sensors[sensor].port]
+            sharing = [other.label or name for name, other in sensors.items() if other.port == sensors[sensor].port]
             codec.introduce([sensor, sensors[sensor].column or sensor], others=sharing)
         return codec
 

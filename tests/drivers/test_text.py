@@ -244,3 +244,9 @@ def test_a_bumper_and_a_cliff_sensor_share_a_line():
     assert read(make_codec("text_switch", label="bump"), *lines) == [0, 1, 0, 1, "invalid"]
     assert read(text(label="floor"), *lines) == [0.04] * 5
     assert read(make_codec("text_switch", field=3), "52,4,0", "52,4,1") == [0, 1]
+
+
+def test_a_bumper_whose_name_is_not_on_the_line_takes_no_distance_for_its_state():
+    codec = make_codec("text_switch")
+    codec.introduce(["bumper"], others=[])
+    assert read(codec, *["distance: 0, bump: 1"] * 10) == [] and "set `label`" in codec.hint
