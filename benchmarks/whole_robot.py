@@ -108,9 +108,7 @@ def main():
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         rows = run(Path(folder), stack, options)
-    print(
-        f"| Eight sonars, an LD06, odometry and {options.commands:g} commands a second, {options.seconds:g} s | Result |"
-    )
+    print(f"| {options.seconds:g} s, with {options.commands:g} commands a second | Result |")
     print("|---|---|")
     for name, result in rows:
         print(f"| {name} | {result} |")

@@ -124,7 +124,8 @@ def _plan(
             read = _scan_reader(log, topic, sensor, needs_m[name], sectors.get(name))
         uses.setdefault(topic, []).append((read, "reading", name))
         narrowed = types[topic] == SCAN and sensor.kind == "range"
-        log.read_as.append(f"{name}: topic {topic}" + (f", {sectors[name]} degrees" if narrowed else ""))
+        how = f", {sectors[name]} degrees" if narrowed else ", a switch" if sensor.kind == "bumper" else ""
+        log.read_as.append(f"{name}: topic {topic}{how}")
     if not uses:
         how = option("columns", "SENSOR=TOPIC" if len(settings.sensors) > 1 else "TOPIC")
         raise log.error(f"choose among the topics {', '.join(rangers)} with {how}")

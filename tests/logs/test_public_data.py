@@ -61,9 +61,10 @@ def test_drone(data):
 
 @pytest.mark.parametrize(
     ("topic", "distance_m", "reason"),
-    [("ultrasonic_m", 0.22, "blocked"), ("ultrasonic_r1", 0.76, "clear"), ("ultrasonic_l1", np.inf, "blind")],
+    [("ultrasonic_m", 0.22, "blocked"), ("ultrasonic_r1", 0.76, "clear"), ("ultrasonic_l1", np.inf, "clear")],
 )
 def test_ros1_bag(data, topic, distance_m, reason):
+    """`ultrasonic_l1` has a fixed distance of 1 m, so its inf says that nothing is within that."""
     pytest.importorskip("rosbags")
     path, options = data / "ros1-range/sonar_filter_test.bag", LogOptions(columns=[topic])
     assert list(read_columns(path, options).distance_m) == pytest.approx([distance_m] * 199, abs=0.011)
