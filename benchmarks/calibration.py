@@ -1,4 +1,4 @@
-"""`calibrate`: the whole command's time on a long log, and its fit on the second half of public wall recordings.
+"""`calibrate`: the whole command's time on long logs, and its fit on the second half of public wall recordings.
 
 The recordings (Wuihee Yap, cycling-safety-analysis, MIT) are looked for in $FUSION_NODE_DATA/wall.
 """
@@ -12,13 +12,15 @@ import tempfile
 import time
 from pathlib import Path
 
+from fusion_node import Pipeline
 from fusion_node.calibration.sources import find_sources, read_groups
 from fusion_node.calibration.study import CHECK_HEADER, study
+from fusion_node.core.events import Event
 from fusion_node.logs.log import LogOptions
-from fusion_node.settings import load_model
+from fusion_node.logs.recording import Recorder, read_recording
+from fusion_node.settings import Record, Sensor, Settings, Speed, Zone, load_model, resolve
 from fusion_simulators import PRESETS, SimulatedSensor
 
-TARGET_ROWS, TARGET_S = 100_000, 10.0
 WALL_SENSORS = {"a02yyuw": "a02yyuw", "lidar-lite-v4": "lidar_lite_v4", "waveshare-tof": "tofsense"}  # folder: model
 
 
@@ -34,37 +36,64 @@ def print_table(header, rows):
     print()
 
 
-def time_command(rows):
-    """Seconds on the clock and of CPU, from starting the process to its exit."""
+def timed(command, folder):
+    """The table's cells: seconds on the clock and of CPU from starting the process to its exit, and its peak memory."""
+    start_s = time.perf_counter()
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([sys.executable, "-m", "fusion_node", *command.split()], cwd=folder, **quiet) as process:
+        _, status, used = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"failed: {command}")
+    return (
+        f"{time.perf_counter() - start_s:.1f}",
+        f"{used.ru_utime + used.ru_stime:.1f}",
+        f"{used.ru_maxrss / 1024:.0f}",
+    )
+
+
+def time_log(rows, folder):
     sensor = SimulatedSensor(PRESETS["hc-sr04"], seed=1)
-    with tempfile.TemporaryDirectory() as folder:
-        with Path(folder, "drive.csv").open("w") as log:
-            log.write("time_s,sonar,truth\n")
-            for time_s in (row / 20 for row in range(rows)):
-                truth_m = 1.9 + 1.6 * math.sin(time_s / 4)
-                log.write(f"{time_s},{sensor.read(time_s, truth_m)},{truth_m:.4f}\n")
-        command = "calibrate drive.csv --column sonar --truth truth --out model.toml --report report.html"
-        start_s, before = time.perf_counter(), os.times()
-        subprocess.run(
-            [sys.executable, "-m", "fusion_node", *command.split()], cwd=folder, check=True, capture_output=True
-        )
-        after = os.times()
-        return time.perf_counter() - start_s, sum(after[2:4]) - sum(before[2:4])
+    with (folder / "drive.csv").open("w") as log:
+        log.write("time_s,sonar,truth\n")
+        for time_s in (row / 20 for row in range(rows)):
+            truth_m = 1.9 + 1.6 * math.sin(time_s / 4)
+            log.write(f"{time_s},{sensor.read(time_s, truth_m)},{truth_m:.4f}\n")
+    return timed("calibrate drive.csv --column sonar --truth truth --out model.toml --report report.html", folder)
+
+
+def time_recording(seconds, folder):
+    """Eight sonars and odometry at 20 Hz, each reading with its decision."""
+    sensors = {f"s{index}": SimulatedSensor(PRESETS["hc-sr04"], seed=index) for index in range(8)}
+    settings = Settings(
+        zones={name: Zone(stop_m=0.5, heading_deg=0.0) for name in sensors},
+        sensors={name: Sensor(zone=name, model="hc_sr04") for name in sensors},
+        speed=Speed(max_m_s=1.0, brake_m_s2=2.0),
+    )
+    pipeline = Pipeline(resolve(settings))
+    recorder = Recorder(Record(folder="runs"), pipeline, folder)
+    for time_s in (row / 20 for row in range(20 * seconds)):
+        truth_m, speed = 1.9 + 1.6 * math.sin(time_s / 4), Event(time_s, "speed", "", -0.4 * math.cos(time_s / 4))
+        for event in (speed, *(Event(time_s, "reading", name, s.read(time_s, truth_m)) for name, s in sensors.items())):
+            recorder.write(event, pipeline.apply(event))
+    recorder.close()
+    if sum(1 for run in read_recording(folder / "runs") for _ in run.steps()) != 9 * 20 * seconds:
+        sys.exit("the recorder fell behind, and left events out")
+    return timed("calibrate runs --out models", folder)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="a tenth of the rows, and one wall sensor")
+    parser.add_argument("--quick", action="store_true", help="small inputs, and one wall sensor")
     quick = parser.parse_args().quick
 
-    rows = TARGET_ROWS // 10 if quick else TARGET_ROWS
-    clock_s, cpu_s = time_command(rows)
-    met = "not judged" if quick else "met" if clock_s < TARGET_S else "missed"
-    print("### Time to calibrate, with self-check and report\n")
-    print_table(
-        ("rows", "seconds", "CPU seconds", f"target: {TARGET_ROWS:,} rows in {TARGET_S:g} s"),
-        [(f"{rows:,}", f"{clock_s:.1f}", f"{cpu_s:.1f}", met)],
-    )
+    rows, seconds = (10_000, 60) if quick else (100_000, 3600)
+    with tempfile.TemporaryDirectory() as folder:
+        table = [
+            (f"{rows:,} rows with truth, and the report", *time_log(rows, Path(folder))),
+            (f"A recording of eight sensors for {seconds // 60} min, no truth", *time_recording(seconds, Path(folder))),
+        ]
+    print("### Time to calibrate, with the self-check\n")
+    print_table(("input", "seconds", "CPU seconds", "MB"), table)
 
     print("### Wall recordings: fitted on each file's first half, scored on its second\n")
     wall = Path(os.environ.get("FUSION_NODE_DATA", ""), "wall")
