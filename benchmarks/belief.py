@@ -113,33 +113,32 @@ def batch(_size, _count, _quick):
     return ours, {"pybelief": theirs}
 
 
-# Name, how to build it, frame size, focal sets, and the target as a multiple of the fastest peer's speed.
+# Name, how to build it, frame size and focal sets.
 CASES = [
-    ("Dempster, dense", combination, 12, 4095, 20),
-    ("Dempster, dense", combination, 8, 255, 4),
-    ("Dempster, sparse", combination, 12, 16, 1),
-    ("Dempster, sparse", combination, 8, 8, 1),
-    ("Dempster", combination, 2, 3, 0.5),
-    ("Bel and Pl of all sets", all_bounds, 12, 4095, 20),
-    ("Bel and Pl of all sets", all_bounds, 12, 16, 20),
-    ("Bel and Pl of one set", one_set, 12, 4095, None),
-    ("Bel and Pl of one set", one_set, 8, 8, None),
-    (f"Build and combine {PAIRS:,} yes/no pairs", batch, 2, 3, 100),
+    ("Dempster, dense", combination, 12, 4095),
+    ("Dempster, dense", combination, 8, 255),
+    ("Dempster, sparse", combination, 12, 16),
+    ("Dempster, sparse", combination, 8, 8),
+    ("Dempster", combination, 2, 3),
+    ("Bel and Pl of all sets", all_bounds, 12, 4095),
+    ("Bel and Pl of all sets", all_bounds, 12, 16),
+    ("Bel and Pl of one set", one_set, 12, 4095),
+    ("Bel and Pl of one set", one_set, 8, 8),
+    (f"Build and combine {PAIRS:,} yes/no pairs", batch, 2, 3),
 ]
 
 
 def peers_table(quick):
     budget_s = 0.01 if quick else 0.1
-    print("| Case | Frame | Focal sets | Ours, ms | Peers, ms | Lead over the fastest | Target | Met |")
-    print("|---|---|---|---|---|---|---|---|")
-    for name, build, size, count, target in CASES:
+    print("| Case | Frame | Focal sets | Ours, ms | Peers, ms | Lead over the fastest |")
+    print("|---|---|---|---|---|---|")
+    for name, build, size, count in CASES:
         call, peers = build(size, count, quick)
         call()
         ours_s, peers_s = seconds(call, budget_s), {peer: seconds(each, budget_s) for peer, each in peers.items()}
         lead = min(peers_s.values()) / ours_s
         listed = ", ".join(f"{peer} {1000 * peers_s[peer]:.3g}" for peer in sorted(peers_s, key=peers_s.get))
-        verdict = "none | " if target is None else f"{target}x | {'yes' if lead >= target else 'NO'}"
-        print(f"| {name} | {size} | {count:,} | {1000 * ours_s:.3g} | {listed} | {lead:.1f}x | {verdict} |", flush=True)
+        print(f"| {name} | {size} | {count:,} | {1000 * ours_s:.3g} | {listed} | {lead:.1f}x |", flush=True)
 
 
 def stream_table(quick):

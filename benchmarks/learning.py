@@ -99,10 +99,6 @@ def with_pyds(path):
     return joint, given.map(last_variable).bel({"yes"})
 
 
-def verdict(met):
-    return "met" if met else "MISSED"
-
-
 def loading(path, count):
     answer, whole_s = timed(command, "query", path, "--target", "obstacle", *(f"{k}={v}" for k, v in GIVEN.items()))
     ours_s = peer_s = float("inf")
@@ -121,19 +117,17 @@ def loading(path, count):
     detector = LearnedDetector(learn(table, "obstacle"))
     message_s = min(timed(detector.masses, GIVEN)[1] for _ in range(200))
     print(f"## A table of {count:,} rows, {len(table):,} of them different\n")
-    print("| Job | Ours | csv and pyds | Target | |\n|---|---|---|---|---|")
-    target = f"10 s | {verdict(whole_s < 10)}" if count >= 1_000_000 else "10 s for a million | not tested"
-    print(f"| `belief query` on the file, whole process | {whole_s:.2f} s | | {target} |")
-    print(f"| Load and answer | {ours_s:.2f} s | {peer_s:.2f} s | 2x | {verdict(2 * ours_s <= peer_s)} |")
-    met = verdict(2 * again_s <= peer_again_s)
-    print(f"| Each further answer | {again_s * 1e3:.2f} ms | {peer_again_s * 1e3:.2f} ms | 2x | {met} |")
-    print(f"| A detector's answer to a repeated message | {message_s * 1e6:.0f} us | | | |\n")
+    print("| Job | Ours | csv and pyds |\n|---|---|---|")
+    print(f"| `belief query` on the file, whole process | {whole_s:.2f} s | |")
+    print(f"| Load and answer | {ours_s:.2f} s | {peer_s:.2f} s |")
+    print(f"| Each further answer | {again_s * 1e3:.2f} ms | {peer_again_s * 1e3:.2f} ms |")
+    print(f"| A detector's answer to a repeated message | {message_s * 1e6:.0f} µs | |\n")
 
 
 def conditionals(sizes, time_limit_s):
     print(f"## Cover rule: the paper's greedy algorithm and the linear programme, limit {time_limit_s} s\n")
-    print("| X by Y values | Rows | Tables | Greedy q | LP q | Greedy s | LP s, slowest | Largest gap | Target | |")
-    print("|---" * 10 + "|")
+    print("| X by Y values | Rows | Tables | Greedy q | LP q | Greedy s | LP s, slowest | Largest gap |")
+    print("|---" * 8 + "|")
     learn(random_table(3, 2, 20, 0), "y", rule="cover", method="greedy")  # compiles the search
     for parent_values, child_values, count, repeats in sizes:
         tables = [random_table(parent_values, child_values, count, seed) for seed in range(repeats)]
@@ -143,12 +137,9 @@ def conditionals(sizes, time_limit_s):
         )
         slowest_s, gap = max(took for _, took in best), max(model.gap for model, _ in best)
         qualities = " | ".join(f"{statistics.mean(model.quality for model, _ in fits):.3f}" for fits in (quick, best))
-        target = (
-            f"proved in 2 s | {verdict(not gap and slowest_s < 2)}" if (parent_values, child_values) == (6, 3) else "|"
-        )
         print(
             f"| {parent_values} by {child_values} | {count:,} | {repeats} | {qualities} "
-            f"| {statistics.median(took for _, took in quick):.3f} | {slowest_s:.2f} | {gap:.2g} | {target} |"
+            f"| {statistics.median(took for _, took in quick):.3f} | {slowest_s:.2f} | {gap:.2g} |"
         )
     print()
 

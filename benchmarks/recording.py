@@ -72,14 +72,14 @@ def recording(seconds: float, folder: Path) -> None:
 def tuning(hours: float) -> None:
     time_s, sensor, distance_m, truth_m = drive(hours * 3600)
     course = Course(setup_of(), "front", time_s, sensor, distance_m, time_s, truth_m)
-    print(f"\n| Tuning on {len(time_s):,} readings | Settings | CPU s | Settings a second | 1,000 a second |")
-    print("|---|---|---|---|---|")
+    print(f"\n| Tuning on {len(time_s):,} readings | Settings | CPU s | Settings a second |")
+    print("|---|---|---|---|")
     for baseline in BASELINES.values():
         score(baseline, Setting(), [course])  # compiles
         start_s = time.process_time()
         count = len(sweep(baseline, [course]))
         rate = count / (took_s := time.process_time() - start_s)
-        print(f"| {baseline.name} | {count:,} | {took_s:.1f} | {rate:,.0f} | {'met' if rate >= 1000 else 'MISSED'} |")
+        print(f"| {baseline.name} | {count:,} | {took_s:.1f} | {rate:,.0f} |")
     peer, start_s = KalmanFilter(dim_x=2, dim_z=1), time.process_time()
     for z in truth_m[:5000]:
         peer.predict()

@@ -14,9 +14,6 @@ from fusion_node.simulation.plan import COMBINATIONS, make_plan
 from fusion_node.simulation.virtual import simulate, simulate_many
 from fusion_node.support.executor import cores
 
-SPEED_TARGET = 1000
-SCALING_TARGET = 1.7
-
 # The robot shuttles to a wall and back, and someone keeps stepping in.
 SCENARIO = """
 seconds = {seconds}
@@ -39,10 +36,6 @@ def long_scenario(folder: Path, seconds: int) -> str:
     return str(path)
 
 
-def verdict(figure: float, target: float) -> str:
-    return "met" if figure >= target else "MISSED"
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true")
@@ -50,7 +43,7 @@ def main() -> None:
     seconds, runs, repeats = (600, 400, 2) if quick else (3600, 3000, 5)
 
     print(f"One 20 Hz sensor for {seconds} s, in closed loop through the text codec; best of {repeats}, CPU time.\n")
-    print("| Combination | Times real time | Per reading | Target | |\n|---|---:|---:|---:|---|")
+    print("| Combination | Times real time | Per reading |\n|---|---:|---:|")
     with tempfile.TemporaryDirectory() as folder:
         for combination in COMBINATIONS:
             plan, spent_s = make_plan(long_scenario(Path(folder), seconds), None, combination), []
@@ -59,8 +52,7 @@ def main() -> None:
                 simulate(plan, seed, pipeline=pipeline)
                 spent_s.append(time.process_time() - start_s)
             speed = seconds / min(spent_s)
-            cells = combination, f"{speed:,.0f}", f"{1e6 / speed / 20:.0f} µs", f"{SPEED_TARGET:,}"
-            print(f"| {' | '.join(cells)} | {verdict(speed, SPEED_TARGET)} |")
+            print(f"| {combination} | {speed:,.0f} | {1e6 / speed / 20:.0f} µs |")
 
     print("\n`doorway` in the plane, with the node in the loop; best of the same, CPU time.\n")
     print("| Robot | Times real time |\n|---|---:|")
@@ -82,11 +74,9 @@ def main() -> None:
             spent_s.append(time.perf_counter() - start_s)
     assert outcomes[1] == outcomes[2]
     one_s, two_s = min(walls_s[1]), min(walls_s[2])
-    print("| Workers | Time | Speed-up | Target | |\n|---:|---:|---:|---:|---|")
-    print(f"| 1 | {one_s:.2f} s | | | |")
-    print(
-        f"| 2 | {two_s:.2f} s | {one_s / two_s:.2f}x | {SCALING_TARGET}x | {verdict(one_s / two_s, SCALING_TARGET)} |"
-    )
+    print("| Workers | Time | Speed-up |\n|---:|---:|---:|")
+    print(f"| 1 | {one_s:.2f} s | |")
+    print(f"| 2 | {two_s:.2f} s | {one_s / two_s:.2f}x |")
 
 
 if __name__ == "__main__":

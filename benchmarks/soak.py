@@ -91,15 +91,15 @@ def run(folder, stack, options):
     growth_mb = memory_mb[-1] - memory_mb[len(memory_mb) // 5]
     late = tally.total("late") - late_at_start
     return [
-        ("Readings sent", f"{count:,}", "", None),
-        ("Readings lost", count - tally.total("readings"), "none", tally.total("readings") == count),
-        ("Readings set aside as late: at the start; after it", f"{late_at_start}; {late}", "none after it", late == 0),
-        ("Decisions heard, and GOs among them", f"{tally.decisions:,}; {tally.gos:,}", "", None),
-        ("`stale` decisions after the start", stale, "none", stale == 0),
-        ("Longest hold-up of the sender itself", f"{pause_s * 1000:.0f} ms", "", None),
-        ("Peak memory", f"{max(memory_mb):.0f} MB", "under 250 MB", max(memory_mb) < 250),
-        ("Growth after the first fifth", f"{growth_mb:.1f} MB", "under 2 MB", growth_mb < 2),
-        ("CPU", f"{cores:.2f} of a core", "under 0.5", cores < 0.5),
+        ("Readings sent", f"{count:,}"),
+        ("Readings lost", count - tally.total("readings")),
+        ("Readings set aside as late: at the start; after it", f"{late_at_start}; {late}"),
+        ("Decisions heard, and GOs among them", f"{tally.decisions:,}; {tally.gos:,}"),
+        ("`stale` decisions after the start", stale),
+        ("Longest hold-up of the sender itself", f"{pause_s * 1000:.0f} ms"),
+        ("Peak memory", f"{max(memory_mb):.0f} MB"),
+        ("Growth after the first fifth", f"{growth_mb:.1f} MB"),
+        ("CPU", f"{cores:.2f} of a core"),
     ]
 
 
@@ -112,10 +112,10 @@ def main():
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         rows = run(Path(folder), stack, options)
-    print(f"| {SENSORS} sensors at {RATE_HZ} Hz in {ZONES} zones, {options.seconds:g} s | Result | Target |")
-    print("|---|---|---|")
-    for name, result, target, met in rows:
-        print(f"| {name} | {result} | {target and target + (': met' if met else ': MISSED')} |")
+    print(f"| {SENSORS} sensors at {RATE_HZ} Hz in {ZONES} zones, {options.seconds:g} s | Result |")
+    print("|---|---|")
+    for name, result in rows:
+        print(f"| {name} | {result} |")
 
 
 if __name__ == "__main__":

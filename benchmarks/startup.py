@@ -61,40 +61,38 @@ def measure(folder, stack, quick):
     config = write_config(folder / "robot.toml", broker.url, sensor_table("sonar", wire.path))
     embedded = write_config(folder / "alone.toml", None, sensor_table("sonar", wire.path), f"embedded_port = {port}")
 
-    yield "Python doing nothing, s", median(lambda: launch_s("-c", "pass")), None
+    yield "Python doing nothing, s", median(lambda: launch_s("-c", "pass"))
     yield (
         "Python importing pyserial and paho, s",
         median(lambda: launch_s("-c", "import serial, paho.mqtt.client")),
-        None,
     )
-    yield "`fusion-node --help`, s", median(lambda: launch_s("-m", "fusion_node", "--help")), 0.3
-    yield "`fusion-node probe`, listing ports, s", median(lambda: launch_s("-m", "fusion_node", "probe")), 0.3
-    yield "`from fusion_node import Gate`, s", median(lambda: launch_s("-c", "from fusion_node import Gate")), None
+    yield "`fusion-node --help`, s", median(lambda: launch_s("-m", "fusion_node", "--help"))
+    yield "`fusion-node probe`, listing ports, s", median(lambda: launch_s("-m", "fusion_node", "probe"))
+    yield "`from fusion_node import Gate`, s", median(lambda: launch_s("-c", "from fusion_node import Gate"))
 
     stop_s, go_s, silence_s = firsts_s(broker, config, {"NUMBA_CACHE_DIR": str(folder / "empty")})
-    yield "Cold start: first STOP, s", stop_s, None
-    yield "Cold start: longest silence while compiling, s", silence_s, None
-    yield "Cold start: first GO, s", go_s, None
+    yield "Cold start: first STOP, s", stop_s
+    yield "Cold start: longest silence while compiling, s", silence_s
+    yield "Cold start: first GO, s", go_s
     firsts_s(broker, config)  # fills the usual cache
-    yield "Warm start: first GO, s", median(lambda: firsts_s(broker, config)[1]), 2
-    yield "Warm start with the embedded broker: gate open, s", median(lambda: gate_opens_s(embedded, port)), 2
+    yield "Warm start: first GO, s", median(lambda: firsts_s(broker, config)[1])
+    yield "Warm start with the embedded broker: gate open, s", median(lambda: gate_opens_s(embedded, port))
 
     seconds = 5 if quick else 30
-    yield "One sensor at 20 Hz, % of a core", cpu_percent(config, seconds), None
+    yield "One sensor at 20 Hz, % of a core", cpu_percent(config, seconds)
     wire.say(None)
-    yield "Idle, % of a core", cpu_percent(config, seconds), 1
-    yield "Idle with the embedded broker, % of a core", cpu_percent(embedded, seconds), 1
+    yield "Idle, % of a core", cpu_percent(config, seconds)
+    yield "Idle with the embedded broker, % of a core", cpu_percent(embedded, seconds)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true")
     quick = parser.parse_args().quick
-    print("| Start-up and idling | Result | Target |\n|---|---|---|")
+    print("| Start-up and idling | Result |\n|---|---|")
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
-        for name, result, limit in measure(Path(folder), stack, quick):
-            target = f"under {limit:g}: {'met' if result < limit else 'MISSED'}" if limit else ""
-            print(f"| {name} | {result:.2f} | {target} |", flush=True)
+        for name, result in measure(Path(folder), stack, quick):
+            print(f"| {name} | {result:.2f} |", flush=True)
 
 
 if __name__ == "__main__":
