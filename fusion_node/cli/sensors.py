@@ -49,6 +49,13 @@ def probe(
     z_m: Annotated[
         float | None, typer.Option(min=0.001, max=3, metavar="M", help="A grid's height above the floor.")
     ] = None,
+    radius_m: Annotated[
+        float | None,
+        typer.Option(min=0.02, max=10, metavar="M", help="The robot's radius. Writes [robot], and poses to correct."),
+    ] = None,
+    sensors_only: Annotated[
+        bool, typer.Option("--sensors-only", help="Print only the sensors, to add to a file with >>.")
+    ] = False,
     name: Annotated[str, typer.Option("--name", metavar="NAME", help="The sensor's name in the settings.")] = "range",
     zone: Annotated[str, typer.Option(metavar="NAME", help="Its zone's name.")] = "front",
     seconds: Annotated[float, typer.Option(min=0, max=86_400, metavar="N", help="How long to show live readings.")] = 5,
@@ -62,6 +69,7 @@ def probe(
     import msgspec
 
     from fusion_node.probing import probe as steps
+    from fusion_node.probing.writing import settings_text
     from fusion_node.settings.tables import Sensor, Settings
     from fusion_node.support.errors import InputError
 
@@ -73,7 +81,8 @@ def probe(
         raise InputError(str(error).replace(" - at `$.", " for `--")) from None
     if port := port or steps.pick_port():
         kinds = {field.lower(): its for field, _, its in (pair.partition("=") for pair in kind or ())}
-        print(steps.probe(port, name, sensor, seconds, poll, kinds, z_m))
+        sensors, periods_s = steps.probe(port, name, sensor, seconds, poll, kinds, z_m)
+        print(settings_text(sensors, periods_s, radius_m, sensors_only))
 
 
 @app.command()

@@ -15,7 +15,6 @@ from fusion_drivers.registry import BUILT_IN
 from fusion_node.probing import asking, detect, interview, ports
 from fusion_node.probing.asking import note
 from fusion_node.probing.wire import Wire, open_wire
-from fusion_node.probing.writing import settings_text
 from fusion_node.settings.setup import codec_of
 from fusion_node.settings.tables import Sensor
 from fusion_node.support.errors import InputError
@@ -82,8 +81,8 @@ def pick_port() -> str | None:
 
 def probe(
     port: str, name: str, sensor: Sensor, seconds: float, may_poll: bool, kinds: Mapping[str, str], z_m: float | None
-) -> str:
-    """A whole settings file for the sensors on `port`. What `sensor` already sets is neither detected nor asked."""
+) -> tuple[dict[str, Sensor], dict[str, float]]:
+    """The sensors on `port`, and their periods. What `sensor` already sets is neither detected nor asked."""
     try:
         # Find mistakes in the arguments before the port is touched.
         trial = codec_of(replace(sensor, unit=sensor.unit or ("cm" if sensor.protocol in (None, "text") else None)))
@@ -104,7 +103,7 @@ def probe(
         _show_live(wire, heard, seconds, may_poll)
     where = {"port": ports.stable_name(port), "baud": baud if wire.has_baud else None}
     sensors = {each.name: replace(each.at_rest(), **where) for each in heard}
-    return settings_text(sensors, {each.name: each.period_s for each in heard})
+    return sensors, {each.name: each.period_s for each in heard}
 
 
 def _codec(sensor: Sensor) -> Codec:

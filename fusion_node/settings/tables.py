@@ -199,6 +199,11 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         """Give every sensor both a whole pose and a zone, each from the other."""
         if self.speed is None:
             raise ValueError("robot: it needs a [speed] table, with max_m_s and brake_m_s2")
+        if len(unaimed := [name for name, zone in self.zones.items() if zone.heading_deg is None]) > 1:
+            raise ValueError(
+                f"zones.{unaimed[1]}: with [robot], it needs heading_deg (0 is ahead, 90 left, 180 behind), "
+                f"or it would look ahead as {unaimed[0]!r} does. Or delete the zones, and give each sensor its pose"
+            )
         zones = self.zones or {"front": Zone(stop_m=robot.margin_m, heading_deg=0.0)}
         if not self.zones and any(
             sensor.all_round or _apart_deg(sensor.facing_deg, 0) > 90 for sensor in self.sensors.values()

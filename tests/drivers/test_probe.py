@@ -100,6 +100,38 @@ def test_writes_every_sensor_of_a_line(plug, probe):
     assert (sensors["cliff_rear"]["floor_m"], sensors["bumper"]["released"]) == (0.045, 1)
 
 
+def test_a_radius_gives_poses_and_a_speed_that_the_cliff_sensor_allows(plug, probe):
+    plug.stream(b"front:150 front_left:90 back:80 cliff:4.5 bumper:0\r\n")
+    sensors = probe("--unit", "cm", "--radius-m", "0.1")  # which loads the file
+    assert [(each["x_m"], each["y_m"], each["yaw_deg"]) for each in sensors.values()] == [
+        (0.1, 0, 0),
+        (0.071, 0.071, 45),
+        (-0.1, 0, 180),
+        (0.1, 0, 0),
+        (0.1, 0, 0),
+    ]
+
+
+def test_a_second_port_adds_to_a_file(plug, call, tmp_path):
+    plug.stream(b"front:150 rear:80\r\n")
+    options = plug.port, "--unit", "cm", "--baud", "9600", "--seconds", "0", "--radius-m", "0.2"
+    whole = call("probe", *options, "--label", "front")
+    more = call("probe", *options, "--label", "rear", "--name", "more", "--sensors-only")
+    (tmp_path / "robot.toml").write_text(whole.stdout + more.stdout)
+    sensors = load_setup(tmp_path / "robot.toml").settings.sensors
+    assert {name: each.yaw_deg for name, each in sensors.items()} == {"range": 0, "more": 180}
+
+
+def test_a_robot_table_added_to_zones_without_headings_is_refused(tmp_path):
+    """Or the rear sonar would be taken to look ahead, and would vouch for the way there."""
+    (tmp_path / "robot.toml").write_text(
+        "robot.radius_m = 0.2\nspeed = { max_m_s = 0.5, brake_m_s2 = 1 }\n"
+        "zones = { front.stop_m = 0.5, rear.stop_m = 0.5 }\nsensors = { a.zone = 'front', b.zone = 'rear' }"
+    )
+    with pytest.raises(InputError, match=r"zones\.rear: .* needs heading_deg"):
+        load_setup(tmp_path / "robot.toml")
+
+
 def test_asks_about_each_number_of_a_row_and_once_about_each_kind(plug, probe):
     plug.stream(b"150,80,45,0\r\n")
     sensors = probe(answers="range\nrange\ncliff\nbumper\ncm\nhc_sr04\n0\nmm\nvl53l0x\nnone\n")
