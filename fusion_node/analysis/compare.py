@@ -94,7 +94,7 @@ class Comparison:
         ]
         if any(row.tuned for row in rows):
             notes.append(
-                "Tuned: the least blind time on this very log, among settings with no more false stops and no more "
+                "Tuned: the least unsafe time on this very log, among settings with no more false stops and no more "
                 "time stopped while clear than fusion-node."
             )
         if any(row.equal_cost is False for row in rows):
@@ -182,7 +182,7 @@ def _stopped_s(flips_s: Floats, course: Course) -> float:
 
 def _table(zone: str, rows: list[Row]) -> list[RenderableType]:
     figures = rows[0].scores
-    headers = ["stops", "stopped"] + (["blind ms/\nhazard", "false\nstops/h", "stopped\nif clear"] if figures else [])
+    headers = ["stops", "stopped"] + (["unsafe ms/\nhazard", "false\nstops/h", "stopped\nif clear"] if figures else [])
     title = f"Zone {zone}"
     if figures:
         title += f": {counted(figures['hazards'], 'hazard')} in {figures['scored_s']:,.0f} s"

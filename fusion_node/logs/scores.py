@@ -1,6 +1,6 @@
 """The three scores of any stop/go rule against ground truth, for a stop distance D.
 
-- Blind time: milliseconds of GO while something is within D, per hazard.
+- Unsafe time: milliseconds of GO while something is within D, per hazard.
 - False stops: changes to STOP while nothing is within D + 0.2 m, per hour.
 - Stopped while clear: the share of such clear time spent at STOP.
 
@@ -97,7 +97,7 @@ class TruthTotals:
 
 
 def tally(flips: Rows, hazard_s: Floats, clear_s: Floats, is_clear: NDArray[np.bool_]) -> tuple[float, int, float]:
-    """Blind time, false stops and time stopped while clear. Tuning compiles this function, so it is a plain loop."""
+    """Unsafe time, false stops and time stopped while clear. Tuning compiles this function, so it is a plain loop."""
     blind_s, false_stops, went_clear_s = 0.0, 0, 0.0
     for index in range(0, len(flips), 2):
         went = flips[index]
@@ -152,7 +152,7 @@ class Scorer:
         return [self.flips_s[row] for row in range(1, len(self.flips_s), 2) if is_clear[row]]
 
     def hazards(self, end_s: float | None = None) -> list[tuple[float, float]]:
-        """When each hazard began, and its blind time in seconds."""
+        """When each hazard began, and its unsafe time in seconds."""
         flips, times_s = np.arange(len(self.flips_s)), self._truth_time_s
         return [
             (times_s[row], self._truth(alone_s, [_HAZARD, _UNKNOWN][: len(alone_s)], end_s).score(flips).blind_s)

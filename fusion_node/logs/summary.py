@@ -185,7 +185,7 @@ def _zone_lines(name: str, zone: ZoneSummary, duration_s: float) -> list[str]:
         hazards, false_stops = counted(scores["hazards"], "hazard"), scores["false_stops"]
         lines += [
             "  against the truth:",
-            f"    blind time           {scores['blind_ms_per_hazard']:,.0f} ms a hazard ({hazards})",
+            f"    unsafe time          {scores['blind_ms_per_hazard']:,.0f} ms a hazard ({hazards})",
             f"    false stops          {scores['false_stops_per_hour']:,.1f} an hour ({false_stops:,.0f} in all)",
             f"    stopped while clear  {scores['stopped_clear_share']:.2%} of {scores['clear_s']:,.1f} s",
         ]

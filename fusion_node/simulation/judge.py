@@ -179,7 +179,7 @@ class Judge:
         if blind_s:
             stop_m = self.zones[zone].stop_m
             detail = f"{zone} said GO for {_ms(blind_s)} after something came within {stop_m:g} m at {from_s:.2f} s"
-        return Check(f"drives blind for at most {_ms(limit_s)}", blind_s <= limit_s, detail)
+        return Check(f"unsafe time is at most {_ms(limit_s)}", blind_s <= limit_s, detail)
 
     def _false(self, limit: int) -> Check:
         stops = self._false_stops()

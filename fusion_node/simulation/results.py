@@ -92,7 +92,7 @@ class Result(msgspec.Struct, frozen=True):
         else:
             rate, low, high = figures["false_stops_per_hour"].values()
             yield f"  false stops  {figures['false_stops']}: {rate:.1f} an hour (95% bounds {low:.1f} to {high:.1f})"
-            yield f"  blind time   {figures['blind_ms_per_hazard']:.0f} ms per hazard{closest}"
+            yield f"  unsafe time  {figures['blind_ms_per_hazard']:.0f} ms per hazard{closest}"
         for outcome in failed[:FAILURES_SHOWN]:
             yield from (f"  FAIL  seed {outcome.seed}: {check.name}: {check.detail}" for check in outcome.failures)
         if rest := failed[FAILURES_SHOWN:]:

@@ -35,7 +35,7 @@ def test_the_sample_gives_the_pipelines_decisions_every_time(call, tmp_path):
     )
     piped = call("replay", *SAMPLE, "--out", "-")
     assert (tmp_path / "out.jsonl").read_text() == piped.stdout == expected
-    assert "3 stops" in piped.stderr and "blind time" in piped.stderr
+    assert "3 stops" in piped.stderr and "unsafe time" in piped.stderr
 
     zone, decisions = summary["zones"]["front"], [json.loads(line) for line in expected.splitlines()]
     stopped_s = sum(b["time_s"] - a["time_s"] for a, b in pairwise(decisions) if not a["go"])

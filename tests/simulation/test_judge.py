@@ -45,7 +45,7 @@ def test_blind_time_counts_from_the_crossing_not_from_the_next_look():
     walking = {"person": {"distance_m": 1.53, "speed_m_s": 1.0, "nearest_m": 0.2}}
     outcome = judged({"max_blind_s": 0.2}, {0: GO, 1.25: STOP}, walking)
     assert outcome.scores.blind_s == pytest.approx(0.22)
-    assert [check.name for check in outcome.failures] == ["drives blind for at most 200 ms"]
+    assert [check.name for check in outcome.failures] == ["unsafe time is at most 200 ms"]
 
 
 def test_a_stop_or_a_lapse_is_false_unless_something_is_near_or_the_scenario_asks_for_it():

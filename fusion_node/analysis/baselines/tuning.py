@@ -42,7 +42,7 @@ class Sweep:
         return Result(setting, self._base.with_tally(*totals))
 
     def best(self, ours: Scores) -> Result | None:
-        """The least blind time with no more false stops, and no more time stopped while clear, than `ours`."""
+        """The least unsafe time with no more false stops, and no more time stopped while clear, than `ours`."""
         within = [each for each in self.frontier(ours) if each.scores.false_stops <= ours.false_stops]
         return within[-1] if within else None
 
@@ -54,7 +54,7 @@ class Sweep:
         return self[int(np.lexsort((self.blind_s, excess))[0])]
 
     def frontier(self, ours: Scores | None = None) -> list[Result]:
-        """The least blind time for each number of false stops; given `ours`, with no more time stopped than that."""
+        """The least unsafe time for each number of false stops; given `ours`, with no more time stopped than that."""
         order = np.lexsort((self.stopped_clear_s, self.blind_s, self.false_stops))
         if ours is not None:
             order = order[self.stopped_clear_s[order] <= ours.stopped_clear_s + ROUNDING_S]
