@@ -86,7 +86,7 @@ def _plot(traces: list[Trace], title: str, **axis: object) -> Plot:
         "height": 400,
         "margin": {"t": 20, "r": 10, "l": 64, "b": 120},
         "legend": {"orientation": "h", "y": -0.22, "yanchor": "top", "traceorder": "normal", "font": {"size": 11}},
-        "xaxis": {"title": {"text": "true distance (m)"}, "rangemode": "tozero"},
+        "xaxis": {"title": {"text": "true distance (m)", "standoff": 6}, "rangemode": "tozero"},
         "yaxis": {"title": {"text": title}, **axis},
     }
     return {"data": traces, "layout": layout}

@@ -12,10 +12,10 @@ from fusion_node.support.canvas import Canvas
 from fusion_node.topview.scene import Body, Motion, Pose, Scene, Shape
 
 ROWS = 15  # with the table and the lines below it, this fills a terminal of 24 lines
-AROUND_RADII = 5  # with no world, the picture reaches this many times as far as the robot does, to each side
+AROUND_RADII = 7  # with no world, the picture reaches this many times as far as the robot does, to each side
 AHEAD_S = 1.0  # a command is drawn as the path of the robot's leading edge in this time
-STYLES = {"robot": "bold green", "echo": "blue", "remembered": "bold red", "wanted": "dim", "allowed": "green"}
-WORLD_STYLES = {"solid": "", "drop": "magenta", "glass": "cyan", "person": "yellow"}
+STYLES = {"robot": "bold green", "echo": "blue", "remembered": "bold red", "wanted": "magenta", "allowed": "green"}
+WORLD_STYLES = {"solid": "", "drop": "dim", "glass": "cyan", "person": "yellow"}
 MARKS = {"cliff": "v", "contact": "#", "too_close": "!", "silent": "?", "invalid": "?"}
 
 
@@ -50,17 +50,18 @@ def top_view(body: Body, scene: Scene, world: Sequence[Shape] = (), pose: Pose =
     nose = [0j, complex(max(corner.real for corner in corners))]
     for outline in ([*corners, corners[0]], nose):
         canvas.draw(_through(canvas, placed(outline)), STYLES["robot"])
-    if scene.cut_at:
-        canvas.label(origin + turn * complex(*scene.cut_at), "X")
 
     styles = STYLES | {shape.kind: WORLD_STYLES[shape.kind] for shape in world if shape.kind != "solid"}
     key = Text(" ").join(Text.assemble(("⣿", style), name) for name, style in styles.items())
-    return Text.assemble(canvas.text(), "\n", key, " X in the way\n", _command(scene))
+    if scene.cut_at and not world:  # which shows the thing itself
+        canvas.label(origin + turn * complex(*scene.cut_at), "X")
+        key.append(" X in the way")
+    return Text.assemble(canvas.text(), "\n", key, "\n", _command(scene))
 
 
 def _command(scene: Scene) -> str:
     motions = {"wanted": scene.wanted, "allowed": scene.allowed}
-    words = [f"{name} {motion[0]:5.2f} m/s {motion[1]:5.2f} rad/s" for name, motion in motions.items() if motion]
+    words = [f"{name} {motion[0]:z5.2f} m/s {motion[1]:z5.2f} rad/s" for name, motion in motions.items() if motion]
     marked = {look.state: MARKS[look.state] for look in scene.looks if look.state in MARKS}
     return ", ".join(
         [*(words or ["no command"]), *(f"{mark} {state.replace('_', ' ')}" for state, mark in marked.items())]

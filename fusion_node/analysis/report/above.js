@@ -45,7 +45,7 @@ function sensorMarks([name, kind, x, y, yaw, half, reach], [state, distance, fla
     const rim = Array.from({ length: 17 }, (_, step) => polar(x, y, length, yaw + half * (step / 8 - 1)));
     marks.push(path("cone", `${through([[x, y], ...rim])}Z`));
   }
-  if (points.length) marks.push(state === "scan" ? path("points", specks(points)) : path("arc", through(points)));
+  if (points.length) marks.push(state === "scan" ? path("hits", specks(points)) : path("arc", through(points)));
   return svg("g", { class: `sensor ${kind} ${state}`, color: colour(name) }, svg("title", {}, name), ...marks);
 }
 

@@ -7,7 +7,7 @@ const KEY = {
   stale: ["#8b5cf6", "A sensor or detector fell silent"],
   sensor_fault: ["#d946ef", "A sensor gave nothing that can be believed"],
   contact: ["#be185d", "A bumper was pressed"],
-  cliff: ["#4d7c0f", "A cliff sensor saw no floor"],
+  cliff: ["#312e81", "A cliff sensor saw no floor"],
   starting: ["#38bdf8", "The node was waiting for fresh readings"],
   blind: ["#92400e", "No echo showed that the way was free"],
   disagreement: ["#0d9488", "One sensor saw something close that another did not"],
