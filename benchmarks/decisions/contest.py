@@ -42,7 +42,7 @@ def contest(job: tuple[Case, float, object]) -> Outcome:
     runs = list(stuck.runs(case, round(seconds / SECONDS_PER_RUN), SEED, HARSHER))
     setup = setup_of(models)
     setups = {"calibrated": setup, "generic": setup_of([load_model("generic")] * len(models), spans=models)}
-    if any(len(model.factories) > 1 for model in models):
+    if len(models) < 3 and any(len(model.factories) > 1 for model in models):  # with one, all three are alike
         setups |= {"per-toss": setup_of(models, "per-toss"), "averaged": baselines.averaged(setup)}
     untuned = {}
     for name, each in setups.items():
