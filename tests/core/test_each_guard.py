@@ -173,6 +173,20 @@ def test_a_name_clash_withholds_go_for_its_time():
     assert [(d.reason, d.sensor) for d in decisions[19:21]] == [("disagreement", None), ("clear", None)]
 
 
+def test_neither_a_heartbeat_nor_a_late_reading_brings_the_go_that_is_due():
+    node = pipeline()
+    node.apply(Event(0.0, "clash", value=1.0))
+    play(node, 1, a=(20, 2.0))
+    then = node.heartbeat("front", 1.01), node.update("a", 1.02, 2.0, late=True), node.update("a", 1.03, 2.0)
+    assert [decision.go for decision in then] == [False, False, True]
+
+
+def test_a_bumper_alone_allows_a_creep():
+    node = pipeline(tables={"sensors": {"a": {"zone": "front", "kind": "bumper"}}, **SPEED})
+    decisions = play(node, 1, speed=0.0, a=(20, lambda t: t > 0.5))
+    assert (decisions[9].safe_m_s, decisions[-1].safe_m_s) == (0.15, 0.0)
+
+
 def test_a_slow_leaving_becomes_blind_so_that_it_can_be_reset():
     drive = Drive(pipeline(zone={"release_s": 60})).going()
     drive.steady(1, 0.3)
