@@ -29,6 +29,7 @@ class LogWriter:
 
     def __init__(self, plan: Plan, file: TextIO) -> None:
         settings = plan.setup.settings
+        self._end_s = plan.scenario.seconds  # this gets a row, so that a silence at the end counts
         headers, self._metres = {}, {}
         for name, sensor in settings.sensors.items():  # named as the settings will look for them
             title = sensor.column or name
@@ -46,7 +47,7 @@ class LogWriter:
 
     def __call__(self, event: Event, _decisions: list[Decision], _pipeline: Pipeline, world: World) -> None:
         # A plain log cannot mark a reading as late, and written as a fresh one it could bring a GO in replay.
-        if event.kind not in ("reading", "speed", "score"):
+        if event.kind not in ("reading", "speed", "score") and (event.kind, event.time_s) != ("tick", self._end_s):
             return
         cells: Sequence[object]
         if isinstance(event.value, dict):
@@ -54,6 +55,7 @@ class LogWriter:
         else:
             values = {event.name: round(event.value / self._metres.get(event.name, 1.0), 9)}
             values |= {TURN: event.turn_rad_s} if event.kind == "speed" else {}
+            values = {} if event.kind == "tick" else values
             cells = [values.get(name, "") for name in self._names] + [""] * len(self._variables)
         self._writer.writerow([event.time_s, *cells, *(round(world.distance_m(z), 4) for z in self._zones)])
 

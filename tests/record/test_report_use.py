@@ -120,8 +120,9 @@ def test_on_a_phone(show, replay):
 
 
 @pytest.mark.slow
-def test_a_simulated_run_is_whole_though_its_sensor_fell_silent(show):
-    page, _ = show("sim", "dying-sensor")
+def test_a_simulated_run_is_whole_though_its_sensor_fell_silent(show, tmp_path):
+    page, _ = show("sim", "dying-sensor", "--out", "log.csv")
+    assert (tmp_path / "log.csv").read_text().splitlines()[-1].startswith("15.0,,")
     assert "to 15.000 s" in page.inner_text("#summary") and page.is_hidden("#above")
     assert page.locator("#scores td").nth(2).inner_text().startswith("0 ")  # the scenario asks for those stops
 
