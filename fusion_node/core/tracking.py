@@ -48,7 +48,7 @@ class Track:
 
     @property
     def followed(self) -> bool:
-        return self.time_s - self.first_s >= FOLLOWED_S and self.echoes >= CONFIRMED
+        return self.time_s - self.first_s >= FOLLOWED_S
 
     @property
     def median_m_s(self) -> float:
