@@ -9,7 +9,8 @@ from fusion_node.messages import Reason
 READINGS_TO_START = 3
 LONG_FAULT_S = 1.0  # past the timeout: long enough for a wire to have come off, so the sensor must prove itself again
 BABBLE_S = 2.0  # of echoes that do not agree: far longer than any burst of ghosts
-BABBLE_APART = 0.2  # of the distance: echoes nearer to each other than this are only noisy, as in sunlight
+BABBLE_APART = 0.2  # of the distance: echoes this near their running mean are only noisy, as in sunlight
+BABBLE_GAIN = 0.25
 BABBLE_LEAST = 6.0  # strays that outnumber the rest by less are an object that the tracker cannot keep up with
 BABBLE_MOST = 16.0  # strays that are kept against the readings that follow, so that a mended sensor soon counts
 
@@ -76,7 +77,7 @@ class Babble:
     against: float  # strays that one other reading makes up for: more, the more ghosts the model expects
     strays: float = 0.0
     since_s: float = inf
-    last_m: float = inf
+    mean_m: float = inf  # of the strays
     faulty: bool = False
 
     @classmethod
@@ -84,8 +85,9 @@ class Babble:
         return cls(inf if most_ghosts > 0.5 else (1 + 2 * most_ghosts) / (1 - most_ghosts))
 
     def stray(self, time_s: float, distance_m: float) -> None:
-        last_m, self.last_m = self.last_m, distance_m
-        if self.strays >= CONFIRMED and abs(distance_m - last_m) < BABBLE_APART * distance_m:
+        mean_m = self.mean_m if self.strays else distance_m
+        self.mean_m = mean_m + BABBLE_GAIN * (distance_m - mean_m)
+        if self.strays >= CONFIRMED and abs(distance_m - mean_m) < BABBLE_APART * mean_m:
             self.other()
             return
         if not self.strays:

@@ -13,7 +13,7 @@ from fusion_node.core.look import Look
 from fusion_node.core.monitors import LONG_FAULT_S, Babble, Pulse, Repeats
 from fusion_node.core.parameters import APART_M
 from fusion_node.core.profile import Profile
-from fusion_node.core.tracking import Track
+from fusion_node.core.tracking import CONFIRMED, Track
 from fusion_node.messages import Reason
 from fusion_node.settings.setup import READINGS_TO_REACT
 
@@ -98,6 +98,8 @@ class Sensor:
             state.echo_s = time_s
             if track.closing_m_s:
                 state.moved_s = time_s
+            if babble.strays and not babble.calm and track.echoes < 2 * CONFIRMED:
+                track.slopes_m_s = 0.0, 0.0, 0.0  # among so many strays, a young track's speed is chance
             if not state.proven:
                 state.proven = babble.calm and not look.too_close
         if babble.faulty or state.repeats.frozen:

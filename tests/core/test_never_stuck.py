@@ -5,7 +5,7 @@ import random
 import pytest
 
 from fusion_node.settings import load_model
-from tests.core.drive import NO_TARGET, SPEED, TOO_CLOSE, changes, longest_stop_s, pipeline, play, rover
+from tests.core.drive import NO_TARGET, SPEED, TOO_CLOSE, Drive, changes, longest_stop_s, pipeline, play, rover
 
 
 def in_the_open(drive):
@@ -172,3 +172,9 @@ def test_a_ghost_prone_sonar_does_not_stop_a_robot_whose_lidar_sees_the_wall(com
     node = rover(combination, speed=False, models={"sonar": load_model("hc_sr04")})
     decisions = play(node, 60, sonar=(17, sonar_m), lidar=(50, 3.0))
     assert changes(decisions) == [False, True]
+
+
+def test_a_laser_in_sunlight_is_only_noisy():
+    rng, drive = random.Random(0), Drive(pipeline()).going(3.0)
+    decisions = drive.each(*[rng.gauss(2.8, 0.45) for _ in range(6000)])
+    assert changes(decisions).count(False) <= 1

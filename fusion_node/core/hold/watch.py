@@ -92,9 +92,8 @@ class Watch:
         worth, missed = profile.too_close_worth if look.too_close else profile.echo_worth, evidence.gap
         evidence.add(look.time_s, distance_m, look.period_s, look.noise_m, worth)
         self.disputed = bool(look.others) and self._is_disputed(look, distance_m)
-        rushing = (
-            track and track.slopes_m_s[0] > p.RUSH_M_S < track.slopes_m_s[1] and track.echoes >= profile.echoes_to_sight
-        )
+        rushing = track and track.slopes_m_s[0] > p.RUSH_M_S < track.slopes_m_s[1]
+        rushing = track and rushing and track.echoes >= profile.echoes_to_sight + p.DISPUTED_ECHOES * self.disputed
         sighted = bool(rushing) or evidence.is_sighting(look.time_s, look.period_s, self.disputed and not hold.holds)
         if sighted:
             sure = rushing or not look.too_close or evidence.level >= p.MOST_EVIDENCE
