@@ -75,7 +75,7 @@ def test_settings_and_models_load(page, folder):
         (folder / "example.toml").write_text(block, encoding="utf-8")
         if "[factories." in block:
             load_model("example.toml", folder)
-        elif "[zones." in block and not re.search(r"(?m)^seconds =", block):  # which marks a scenario
+        elif re.search(r"\[zones\.|\[robot]", block) and not re.search(r"(?m)^seconds =", block):  # which marks a scenario
             for secret in re.findall(r'password_file = "(.+?)"', block):
                 (folder / secret).parent.mkdir(exist_ok=True)
                 (folder / secret).write_text("password")
