@@ -12,7 +12,7 @@ from fusion_node.calibration.factory import fit_factories, with_spread
 from fusion_node.calibration.odometry import Driven, driven
 from fusion_node.calibration.path import Traced, traced
 from fusion_node.calibration.rows import Floats, Log, Mask, Rows
-from fusion_node.calibration.span import MIN_ECHOES, Line, bias_line, find_span, without_tape_errors
+from fusion_node.calibration.span import MIN_ECHOES, Line, bias_line, find_span, low_ghost_m, without_tape_errors
 from fusion_node.core.reading import decode_all
 from fusion_node.settings.model import Factory, Model, load_model
 from fusion_node.support.errors import InputError
@@ -72,9 +72,14 @@ def fit(
             prepared[name] = _prepare(Rows.join(logs), base, hold_out, bool(paths))
     parts = prepared.values()
 
-    if max_m is None and len(untaught) == len(groups):  # a path shows nothing of what the sensor failed to see
-        max_m = base.max_m
-    span = find_span([(part.rows[part.used], part.line) for part in parts], base, min_m, max_m)
+    seen = {name: (part.rows[part.used], part.line) for name, part in prepared.items()}
+    if untaught:  # a path shows nothing of what the sensor failed to see, so it has no say in the span
+        taught = [each for name, each in seen.items() if name not in untaught]
+        ends = find_span(taught, base, min_m, max_m) if taught else base
+        ghost_m = max(low_ghost_m(rows.reading_m, rows.truth_m) for rows, _ in seen.values())
+        min_m = max(ends.min_m, ghost_m + 0.001) if min_m is None else min_m
+        max_m = ends.max_m if max_m is None else max_m
+    span = find_span(list(seen.values()), base, min_m, max_m)
     lags_s = [part.lag_s for part in parts if not np.isnan(part.lag_s)]
     # Odometry has a delay of its own, so it shows the least that the lag can be.
     lags_s += [max(each.lag_s, base.lag_s) for each in untaught.values() if not np.isnan(each.lag_s)]

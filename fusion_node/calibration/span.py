@@ -110,8 +110,8 @@ def find_span(groups: Sequence[tuple[Rows, Line]], base: Model, min_m: float | N
     follows = np.concatenate([line.follows(rows) for rows, line in groups])
     locked = np.concatenate([_locked(rows, line) for rows, line in groups])
     locked = locked if locked.any() else follows
-    low_ghost_m = _low_ghost_m(reading_m, truth_m)
-    if (above := locked & (reading_m > low_ghost_m)).any():
+    ghost_m = low_ghost_m(reading_m, truth_m)
+    if (above := locked & (reading_m > ghost_m)).any():
         locked = above
     floor, ceiling = (np.flatnonzero(locked)[pick(reading_m[locked])] for pick in (np.argmin, np.argmax))
     floor_m, ceiling_m = float(reading_m[floor]), float(reading_m[ceiling])
@@ -125,7 +125,7 @@ def find_span(groups: Sequence[tuple[Rows, Line]], base: Model, min_m: float | N
     if max_m is None:
         max_m = min([_far_end_m(truth_m, ceiling_m, truth_m[ceiling], base), *high_codes])
     if min_m is None:
-        min_m = max(_near_end_m(reading_m, truth_m, floor_m, truth_m[floor], base), low_ghost_m + 0.001)
+        min_m = max(_near_end_m(reading_m, truth_m, floor_m, truth_m[floor], base), ghost_m + 0.001)
     min_m, max_m = round(max(float(min_m), 0.001), 3), round(float(max_m), 3)
     if min_m >= max_m:
         raise InputError(
@@ -173,7 +173,7 @@ def _locked(rows: Rows, line: Line) -> Mask:
     return locked
 
 
-def _low_ghost_m(reading_m: Floats, truth_m: Floats) -> float:
+def low_ghost_m(reading_m: Floats, truth_m: Floats) -> float:
     """A tiny value that keeps coming with the target far away, or 0. It stays a sign of something too close."""
     low_m = reading_m[(reading_m > 0) & (reading_m < LOW_GHOST_M) & (truth_m > reading_m + 0.3)]
     values_m, counts = np.unique(low_m, return_counts=True)
