@@ -1,4 +1,4 @@
-"""Blind time, false stops and stuck runs, beside baselines tuned with hindsight to no greater cost than ours."""
+"""Unsafe time, false stops and stuck runs, beside baselines tuned with hindsight to no greater cost than ours."""
 
 import argparse
 from functools import partial
@@ -59,9 +59,9 @@ def main():
     outcomes = spread(contest, [(case, seconds, options.cache) for case in chosen])
 
     print("## Against tuned baselines\n")
-    heads = "Blind, ms", "False stops an hour", "Stopped while clear", "Stuck", "Best per-sensor baseline", "Ratio"
+    heads = "Unsafe, ms", "False stops an hour", "Stopped while clear", "Stuck", "Best per-sensor baseline", "Ratio"
     table([*heads, "Fused Kalman"], [(outcome, against_tuned(outcome)) for outcome in outcomes])
-    print("\n## With no tuning: blind time, false stops and runs that end stuck\n")
+    print("\n## With no tuning: unsafe time, false stops and runs that end stuck\n")
     untuned_table(outcomes, UNTUNED)
     print()
     untuned_table(outcomes, COMBINED)

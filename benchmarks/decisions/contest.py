@@ -26,7 +26,7 @@ class Outcome(NamedTuple):
     name: str
     sensors: int
     untuned: dict[str, Entry]  # the node, and baselines as they are shipped
-    per_sensor: Entry | None  # the least blind at no greater cost than ours, if any can match that cost
+    per_sensor: Entry | None  # the least unsafe time at no greater cost than ours, if any can match that cost
     fused: Entry | None
     sweeps: dict[str, baselines.Sweep]
 

@@ -1,4 +1,4 @@
-"""Blind time against false stops: each baseline's frontier, and the node's one point."""
+"""Unsafe time against false stops: each baseline's frontier, and the node's one point."""
 
 import matplotlib.pyplot as plt
 
@@ -36,5 +36,5 @@ def plot(outcomes, path):
         axes.set_visible(bool(axes.lines))
     figure.legend(handles.values(), handles.keys(), loc="outside upper center", ncols=len(handles), frameon=False)
     figure.supxlabel("False stops an hour")
-    figure.supylabel("Blind time per hazard, ms (lower is better)")
+    figure.supylabel("Unsafe time per hazard, ms (lower is better)")
     figure.savefig(path, dpi=90)
