@@ -73,9 +73,10 @@ def test_examples_run_and_print_what_is_shown(page, folder):
 def test_settings_and_models_load(page, folder):
     for block in blocks(page, "toml"):
         (folder / "example.toml").write_text(block, encoding="utf-8")
+        is_scenario = re.search(r"(?m)^seconds =", block)
         if "[factories." in block:
             load_model("example.toml", folder)
-        elif re.search(r"\[zones\.|\[robot]", block) and not re.search(r"(?m)^seconds =", block):  # which marks a scenario
+        elif re.search(r"\[zones\.|\[robot]", block) and not is_scenario:
             for secret in re.findall(r'password_file = "(.+?)"', block):
                 (folder / secret).parent.mkdir(exist_ok=True)
                 (folder / secret).write_text("password")
