@@ -1,4 +1,4 @@
-"""The one loop: events in, through a `Pipeline`, decisions out. Live, replayed and simulated runs all turn it."""
+"""The one loop: events in, through a `Pipeline`, decisions out. Live, replayed and simulated runs all use it."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator

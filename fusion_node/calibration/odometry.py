@@ -1,4 +1,4 @@
-"""What the robot's own speed adds to a traced log: things that stand still close in just as it drives.
+"""Learning lag and scale from odometry: the distance to a still object must shrink by just what the robot drives.
 
 That shows the lag, and a bias that grows with distance. It cannot show a constant one.
 """

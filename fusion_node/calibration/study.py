@@ -31,7 +31,7 @@ class Study:
         if self.objections:
             name, causes = next(iter(self.objections.items()))
             more = f" (and {len(self.objections) - 1} more fall short)" if len(self.objections) > 1 else ""
-            return f"Do not use this model yet, because of {name}: {', and '.join(causes)}{more}."
+            return f"Do not use this model yet (group {name!r}): {', and '.join(causes)}{more}."
         return "Use this model."
 
     def findings(self) -> list[tuple[str, str]]:

@@ -1,4 +1,4 @@
-"""`replay`."""
+"""`replay`: a log or a recording through the pipeline, with a summary, a report or a comparison."""
 
 import sys
 from collections.abc import Iterator

@@ -170,7 +170,7 @@ def _zone_lines(name: str, zone: ZoneSummary, duration_s: float) -> list[str]:
     for reason in reasons:
         lines.append(f"  {reason:<14}{zone.stops.get(reason, 0):>7,} {zone.stopped_by_reason_s.get(reason, 0):>10,.2f}")
     if zone.stopped_by_reason_s.get("blind", 0) > START_UP_S:
-        lines.append("  blind ends with echoes beyond the stop distance or a reset; see also release_s and start_open")
+        lines.append("  blind: no echo showed that the way was free. If it was free, see release_s and start_open")
     if listed := zone.longest_stops:
         lines.append(
             f"  the {len(listed)} longest stops ({option('stops')} lists more):"

@@ -1,1 +1,1 @@
-"""The running node and the motor side: everything that touches a clock, a port or a broker."""
+"""The running node: everything that touches a clock, a port or a broker."""

@@ -1,4 +1,4 @@
-"""The running node: the one `Loop`, turned by real inputs and a real clock, all on one asyncio loop.
+"""The running node: the one `Loop`, driven by real inputs and a real clock, all on one asyncio loop.
 
 However `run` ends, it first publishes STOP and `offline`.
 """

@@ -1,4 +1,4 @@
-"""A scenario retold with a node's settings. InputError if they lack something that its story needs."""
+"""A scenario fitted to a user's settings. InputError if they lack a sensor, a zone or range that it needs."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -1,4 +1,4 @@
-"""Holds a run's decisions against its ground truth and its scenario's expectations. Time is an argument.
+"""Checks a run's decisions against its ground truth and its scenario's expectations. Time is an argument.
 
 What is judged is the robot's permission: a GO that has run out is a STOP, whatever the node meant.
 """

@@ -1,4 +1,4 @@
-"""Holds a trip in the plane against what must be true of it. What is judged is where the robot went."""
+"""Checks a trip against its expectations, by where the robot went and not by what the node said."""
 
 import math
 

@@ -146,7 +146,7 @@ class Permit:
         made_s = decision.time_s + self._offset_at(now_s)  # at the earliest
         if made_s > now_s:  # from the future: this computer slept, or the message is not the node's
             self._offset_s = made_s = -math.inf
-        # A decision that was made after the last one came is in order, so one wild seq cannot close the gate for good.
+        # One made after the last one came is in order whatever its seq, or a wild seq would close the gate for good.
         last_seq, last_s = self._last.get(zone, (-math.inf, -math.inf))
         if decision.seq <= last_seq and made_s <= last_s:
             self._refuse(zone, f"{zone}: decision out of order")

@@ -67,7 +67,7 @@ class Film:
         marks_s = np.sort(np.r_[times_s[0], self._marks_s, times_s[-1]])  # the newest may yet come before a mark
         after = np.searchsorted(marks_s, times_s).clip(1, len(marks_s) - 1)
         off_s = np.minimum(abs(times_s - marks_s[after - 1]), abs(marks_s[after] - times_s))
-        # A frame's rank in the even spread is the coarsest grid of which it is the first after a line.
+        # For even thinning, a frame ranks by the coarsest time grid in which it is the first of its interval.
         ticks = (times_s / FRAME_S - times_s[0] / FRAME_S).round().astype(np.int64)
         grid = np.r_[np.inf, np.frexp(ticks[1:] ^ ticks[:-1])[1]]
         keep = np.zeros(len(sizes), bool)
