@@ -216,10 +216,10 @@ def test_a_better_sensor_is_the_truth_for_those_that_look_the_same_way(call, tmp
 
 
 def test_a_path_shows_no_dead_zone():
-    """The nearest stand is so patchy that its echoes never come three in a row."""
-    near, far = record(preset("ideal", sd_m=0.003), [0.5] * 600), record(PRESETS["good"], [1.5] * 600)
-    near.reading_m[::2] = np.random.default_rng(0).uniform(1, 4, 300)
-    logs = [Log(log.time_s, log.reading_m) for log in (near, far)]
+    """Something near shows for a moment, too patchily for its echoes to come three in a row."""
+    log = record(PRESETS["good"], [1.5] * 600)
+    log.reading_m[300:324] = [value for far_m in np.linspace(2, 3.9, 8) for value in (far_m, 0.3, 5.9 - far_m)]
+    logs = [Log(log.time_s, log.reading_m)]
     for groups in ({"lab": logs}, {"lab": logs, "taped": taped(PRESETS["good"], [1.0, 2.0])}):
         model = calibrate(groups)
         assert (model.min_m, model.max_m, model.blind_reads_m) == (0.02, 4.0, 0.0)
