@@ -64,7 +64,7 @@ class Monitor:
         "padding_m": [-0.02, 0.0, 0.01, 0.02, 0.035, 0.06, 0.1, 0.2, 0.35, 0.5, 0.75],
         "horizon_s": [0.4, 0.6, 0.8, 1.2, 2.0, 3.0, 4.5],
         "min_points": [1, 2, 3, 4, 6, 10, 16, 24, 34],
-        "step_s": [0.025, 0.05, 0.1, 0.2, 0.4],
+        "step_s": [0.025, 0.05, 0.1, 0.2, 0.4, 0.8],
     }
     START: ClassVar = {"padding_m": 0.02, "horizon_s": 1.2, "min_points": 6, "step_s": 0.1}
     WIDE: ClassVar = {"padding_m": 0.2, "horizon_s": 3.0, "min_points": 10, "step_s": 0.2}

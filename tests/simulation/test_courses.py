@@ -83,9 +83,9 @@ def test_no_target_stops_the_monitor_unless_it_counts_as_clear():
 
 
 def test_every_limiter_avoids_the_post_that_a_robot_without_one_hits(capsys):
-    main(["--quick", "--drivers", "script", "monitor", "oracle", "none"])
+    main(["--quick", "--drivers", "node", "script", "monitor", "oracle", "none"])
     rows = [line.split(" | ") for line in capsys.readouterr().out.splitlines() if line.startswith("| sample")]
-    assert len(rows) == 8
+    assert len(rows) == 10
     for _, driver, _, contacts, _, humans, _ in rows:
         assert (int(contacts) > 0, humans) == (driver == "No limiter", "0"), driver
 
