@@ -33,6 +33,8 @@ def check(config: Annotated[Path, typer.Argument(metavar="CONFIG", help="The set
         if len(setup.settings.ranges_of(zone)) > 1:
             reaction += f", or {worst_reaction_s(setup, zone, only_one_sees=True):.2f} s if only one sensor sees it"
         print(reaction)
+        if doubted_s := max(map(setup.doubted_s, setup.settings.ranges_of(zone))):
+            print(f"  up to {doubted_s:.2f} s more while a sensor gives many ghosts")
     if setup.settings.robot:
         from rich.console import Console
 

@@ -58,8 +58,9 @@ class Beam:
         outcome, likelihood = look.outcome, self.likelihoods[index]
         if likelihood is not look.profile.likelihood and outcome != NOTHING:
             outcome = likelihood.outcome(look.reading_m)
+        least_chance = look.doubt and look.doubt * likelihood.bin_widths_m[outcome]
         lower, upper, cell = self.filter.update(
-            index, outcome, step_s, course.closing_m_s * step_s if course else 0.0, look.stop_m
+            index, outcome, step_s, course.closing_m_s * step_s if course else 0.0, look.stop_m, least_chance
         )
         estimate.p_lower, estimate.p_upper = floor(lower * 1e6) / 1e6, ceil(upper * 1e6) / 1e6  # outwards
         centre_m, width_m = self._cells_m[cell]

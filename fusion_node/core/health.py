@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import msgspec
 
+from fusion_node.core.ghosts import Learned
 from fusion_node.core.profile import Profile
 
 BLOCK = 200  # readings over which fit is judged
@@ -19,6 +20,7 @@ class SensorHealth(msgspec.Struct, frozen=True):
     fit: dict[str, float]  # each factory's share of the likelihood of recent readings
     fits: bool  # False if there are far more ghosts or dropouts than any factory gives
     frozen: bool  # one value over and over while other things moved: suspect, but no proof
+    learned: Learned | None = None  # ghosts beyond those of the model
 
 
 @dataclass(slots=True)
@@ -38,6 +40,8 @@ class Tally:
         self.fits &= self.dropouts < BLOCK * (2 * profile.most_dropouts + 0.05)
         self.block = self.strays = self.dropouts = 0
 
-    def report(self, rate_hz: float, fit: dict[str, float], frozen: bool) -> SensorHealth:
+    def report(
+        self, rate_hz: float, fit: dict[str, float], frozen: bool, learned: Learned | None = None
+    ) -> SensorHealth:
         counts = self.echoes, self.no_target, self.too_close, self.invalid
-        return SensorHealth(sum(counts), *counts, rate_hz, fit, self.fits, frozen)
+        return SensorHealth(sum(counts), *counts, rate_hz, fit, self.fits, frozen, learned)

@@ -35,6 +35,9 @@ class Profile:
         self.bias_m: list[float] = np.interp(outcomes_m, cells_m, bias_m[:-1]).tolist()
         ghost, persist = max(float(np.max(f.ghost)) for f in factories), max(f.ghost_persist for f in factories)
         self.most_ghosts = ghost / max(ghost, 1 + ghost - max(ghost, persist), 1e-9)  # in the long run, with bursts
+        calm = [(float(np.mean(factory.ghost)), factory.ghost_persist) for factory in factories]
+        self.least_ghosts = min(rate / max(rate, 1 + rate - max(rate, persist), 1e-9) for rate, persist in calm)
+        self.learns = setup.settings.node.learn_ghosts
         self.most_dropouts = max(float(np.max(factory.dropout)) for factory in factories)
 
         self.echo_worth = self._worth(

@@ -4,8 +4,10 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 from math import inf, nan
 
+from fusion_node.core import ghosts
 from fusion_node.core.course import Course
 from fusion_node.core.filter.kernels import NOTHING
+from fusion_node.core.ghosts import Ghosts
 from fusion_node.core.health import BLOCK, SensorHealth, Tally
 from fusion_node.core.hold.place import Place
 from fusion_node.core.hold.watch import Watch
@@ -15,7 +17,7 @@ from fusion_node.core.parameters import APART_M
 from fusion_node.core.profile import Profile
 from fusion_node.core.tracking import CONFIRMED, Track
 from fusion_node.messages import Reason
-from fusion_node.settings.setup import READINGS_TO_REACT
+from fusion_node.settings.setup import READINGS_DOUBTED, READINGS_TO_REACT
 
 SUSPECT_S = 5.0  # one value for this long, while other things move, is worth a warning
 
@@ -27,6 +29,7 @@ class SensorState:
     proven: bool  # it has followed something. Until then, no target may be a cut wire
     repeats: Repeats = field(default_factory=Repeats)
     tally: Tally = field(default_factory=Tally)
+    ghosts: Ghosts = field(default_factory=Ghosts)
     watch: Watch = field(default_factory=Watch)
     backlog: Watch | None = None  # a copy that also takes late readings, which thus can only add a stop
     backlog_s: float = -inf  # about when the last late reading was measured
@@ -64,7 +67,7 @@ class Sensor:
             if not valid:
                 state.tally.invalid += 1
         look.time_s, look.period_s, look.noise_m = time_s, pulse.period_s, profile.noise_m[outcome]
-        look.too_close = outcome == likelihood.too_close
+        look.too_close, look.doubt = outcome == likelihood.too_close, 0.0
         look.distance_m = profile.min_m if look.too_close else reading_m - profile.bias_m[outcome]
         return valid
 
@@ -87,13 +90,18 @@ class Sensor:
                 babble.stray(time_s, look.distance_m)
         elif babble.strays and (was_following or track is None):  # after a miss, a track takes almost anything
             babble.other()
-        tally.block += 1
-        if tally.block >= BLOCK:
-            tally.judge_block(profile)
 
         ahead_m = look.course.ahead_m if look.course else 0.0
         if not state.repeats.is_new(time_s, look.reading_m, profile.refresh_s, ahead_m):
             look.outcome = NOTHING
+        elif track is None and look.distance_m < inf and profile.learns:
+            doubt = state.ghosts.doubt(look, tally.block % ghosts.BLOCK, state.watch.tracker)
+            look.doubt = 0.0 if state.watch.hold.holds else doubt  # it may put off a STOP, but must not end one
+        tally.block += 1
+        if not tally.block % ghosts.BLOCK:
+            state.ghosts.judge_block(look)
+            if tally.block >= BLOCK:
+                tally.judge_block(profile)
         if track is not None:
             state.echo_s = time_s
             if track.closing_m_s:
@@ -151,7 +159,8 @@ class Sensor:
         """The time from a sudden obstacle to STOP."""
         profile, measured_s = self.profile, self.state.pulse.period_s
         period_s = measured_s if measured_s > profile.period_s else profile.period_s
-        return READINGS_TO_REACT * period_s + profile.refresh_s + profile.lag_s
+        doubted_s = READINGS_DOUBTED * max(period_s, profile.refresh_s) if self.state.ghosts.learned else 0.0
+        return READINGS_TO_REACT * period_s + doubted_s + profile.refresh_s + profile.lag_s
 
     def fault(self, time_s: float) -> Reason | None:
         """Why the sensor cannot be believed now, if it cannot."""
@@ -167,4 +176,4 @@ class Sensor:
         rate_hz, repeats = self.state.pulse.rate_hz(time_s, self.profile.timeout_s), self.state.repeats
         moved_s = max([robot_moved_s, *(other.state.moved_s for other in self.others)])
         suspect = rate_hz > 0 and abs(repeats.value_m) < inf and moved_s - repeats.changed_s > SUSPECT_S
-        return self.state.tally.report(rate_hz, fit, suspect or repeats.frozen)
+        return self.state.tally.report(rate_hz, fit, suspect or repeats.frozen, self.state.ghosts.learned)

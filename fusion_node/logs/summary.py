@@ -208,6 +208,8 @@ def _sensor_lines(name: str, health: SensorHealth) -> list[str]:
         best = max(health.fit, key=health.fit.__getitem__)
         poor = "no factory of its model fits lately; `fusion-node calibrate` makes a model that does"
         lines.append(f"  best fit lately: factory {best!r} ({health.fit[best]:.0%})" if health.fits else f"  {poor}")
+    if health.learned:
+        lines.append(f"  learned lately: at least {health.learned.ghost:.0%} ghosts, so stray echoes count for less")
     if health.frozen:
         lines.append("  it repeats one value while other things move, so it may be frozen")
     if health.too_close * 4 > health.readings:

@@ -121,7 +121,9 @@ def notes(setup: Setup) -> Iterator[str]:
     assert setup.settings.robot
     for sight in sights(setup):
         reaction_s = setup.sensor_reaction_s(sight.name)
-        yield f"{sight.name} echoes reliably to {sight.reach_m:.1f} m, and reacts within {reaction_s:.2f} s"
+        line = f"{sight.name} echoes reliably to {sight.reach_m:.1f} m, and reacts within {reaction_s:.2f} s"
+        doubted_s = setup.doubted_s(sight.name) if setup.settings.sensors[sight.name].kind == "range" else 0.0
+        yield f"{line} ({reaction_s + doubted_s:.2f} s among ghosts)" if doubted_s else line
     for way, sign in WAYS.items():
         if seen := [lane for lane in lanes(setup, sign) if lane.seen_by]:
             worst = max(seen, key=lambda lane: lane.lost_m)

@@ -17,6 +17,7 @@ from fusion_node.support.tomlfile import read_toml
 MAX_MAPPINGS = 256
 MIN_TIMEOUT_S = 0.3
 READINGS_TO_REACT = 3  # a sudden obstacle stops the robot by its third reading
+READINGS_DOUBTED = 2  # and at most this many later, while its sensor is known for ghosts
 
 
 class Setup(msgspec.Struct, frozen=True):
@@ -80,6 +81,11 @@ class Setup(msgspec.Struct, frozen=True):
     def sensor_reaction_s(self, sensor: str) -> float:
         model = self.models[sensor]
         return READINGS_TO_REACT * model.period_s + model.refresh_s + model.lag_s
+
+    def doubted_s(self, sensor: str) -> float:
+        """What learning adds to the sensor's reaction time while it is known for ghosts."""
+        model, learns = self.models[sensor], self.settings.node.learn_ghosts
+        return READINGS_DOUBTED * max(model.period_s, model.refresh_s) if learns else 0.0
 
     def share_of_speed(self, zone: str) -> float:
         """How much of the robot's forward speed points into the zone."""

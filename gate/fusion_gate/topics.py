@@ -103,6 +103,7 @@ class SensorStatus(msgspec.Struct, kw_only=True):
     fit: dict[str, float] = {}
     fits: bool = True
     frozen: bool = False
+    learned: dict[str, float] = {}  # of its ghosts, while they are more than its model has
     problem: str | None = None  # with the port or the topic
     hint: str | None = None  # from the decoder
 

@@ -1,7 +1,7 @@
 """One sensor's tracks, close evidence and hold together: it turns each reading into signs for the hold."""
 
 from dataclasses import dataclass, field
-from math import inf
+from math import inf, log
 
 from fusion_node.core import parameters as p
 from fusion_node.core.hold import arrival
@@ -90,6 +90,10 @@ class Watch:
     def _close(self, look: Look, track: Track | None) -> None:
         evidence, hold, profile, distance_m = self.evidence, self.hold, look.profile, look.distance_m
         worth, missed = profile.too_close_worth if look.too_close else profile.echo_worth, evidence.gap
+        if look.doubt:
+            chance = look.doubt if look.too_close else look.doubt * look.stop_m
+            most = max(log(0.5 / chance), p.LEAST_WORTH)
+            worth = min(worth[0], most), min(worth[1], most)
         evidence.add(look.time_s, distance_m, look.period_s, look.noise_m, worth)
         self.disputed = bool(look.others) and self._is_disputed(look, distance_m)
         rushing = track and track.slopes_m_s[0] > p.RUSH_M_S < track.slopes_m_s[1]

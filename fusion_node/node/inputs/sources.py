@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Coroutine
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import asdict
+
 from fusion_drivers import Codec
 from fusion_drivers.port import OnReadings, SerialLink
 from fusion_gate.topics import SensorStatus
@@ -73,6 +75,7 @@ class Sources:
                 fit={factory: round(share, 3) for factory, share in each.fit.items()},
                 fits=each.fits,
                 frozen=each.frozen,
+                learned=asdict(each.learned) if each.learned else {},
             )
             for name, each in health.items()
         }

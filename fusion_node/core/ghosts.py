@@ -1,0 +1,134 @@
+"""How many ghosts a sensor gives, learned as the robot drives, where that is more than its model's best factory has.
+
+What is learned has one use: it makes a stray echo count for less. An echo that continues a track, or that agrees with
+two recent strays, is weighed by the model as written. So an object loses weight on its first two readings, and no more.
+"""
+
+from dataclasses import dataclass, field
+from math import exp, inf
+
+import msgspec
+
+from fusion_node.core.look import Look
+from fusion_node.core.parameters import NEAR_M
+from fusion_node.core.tracking import SOON, SWERVE_M_S, Tracker
+from fusion_node.settings.setup import READINGS_DOUBTED
+
+# Counting.
+BLOCK = 20  # readings between estimates
+MEMORY = 1000  # readings, about, that an estimate rests on
+BEFORE, AFTER = 4, 2  # the strays on each side with which one is compared
+LEAST_GHOSTS = 4.0  # fewer are luck
+MARGIN = 1.3  # times the model's rate: the count is too rough to correct it by less
+CLEAN_S = 10.0  # with no ghost for this long, the model stands as written. Bursty sensors often pause for 5 s
+
+# Doubting.
+RECENT, RECENT_S = 20, 1.0  # strays that agree within so many readings, or so long, are taken for an object
+RECENT_TOO_CLOSE = 4  # these all read alike, so they agree by luck far more often
+SOFT_M_S, SOFT_M = 1.5, 0.75  # how fast, and how far, an object may move between echoes too sparse for a track
+WARY = 3.0  # the count leaves out ghosts that agree, and ghosts crowd at some distances and in some places
+MOST_PER_M, MOST_TOO_CLOSE = 1.0, 0.4  # below the chance of an object's own reading, which thus always counts
+KEPT = 64  # strays
+
+
+class Learned(msgspec.Struct, frozen=True):
+    ghost: float  # share of readings
+    ghost_persist: float  # chance of a stray straight after a ghost
+    ghost_too_close: float  # share of ghosts that read too close
+
+
+class Stray(msgspec.Struct, gc=False, array_like=True):
+    number: int  # among the sensor's readings
+    distance_m: float  # -inf if too close
+    noise_m: float
+    links: int = 0  # strays before it that one soft object could have given, with nothing else in between
+    telling: bool = False  # real things do not give such readings
+
+
+@dataclass(slots=True)
+class Ghosts:
+    learned: Learned | None = None
+    strays: list[Stray] = field(default_factory=list)
+    judged: int = 0  # of those
+    before: int = 0  # readings before this block
+    last_s: float = -inf  # when a ghost was last counted
+    readings: float = 0.0  # these four counts fade
+    ghosts: float = 0.0
+    too_close: float = 0.0
+    bursts: float = 0.0
+
+    def doubt(self, look: Look, in_block: int, tracker: Tracker) -> float:
+        """Take an echo that the tracker has just found to be in no track. Returns `look.doubt`."""
+        number, strays, learned = self.before + in_block, self.strays, self.learned
+        stray = Stray(number, -inf if look.too_close else look.distance_m, look.noise_m)
+        if strays and (age := number - strays[-1].number) < tracker.misses:  # only no target has come since
+            last, moved_m = strays[-1], min(SOFT_M_S * age * look.period_s, SOFT_M)
+            if last.distance_m == stray.distance_m or abs(last.distance_m - stray.distance_m) < moved_m + last.noise_m:
+                stray.links = last.links + 1
+        stray.telling = not (
+            (look.course and look.course.turning)  # that sweeps real things through the beam
+            or (stray.links and age > 1)
+            or (look.too_close and tracker.misses > 1)  # as from the dead zone, between no targets
+            or (tracker.former and abs(look.distance_m - tracker.former.distance_m) < NEAR_M)  # it may be back
+        )
+        strays.append(stray)
+        if learned is None or stray.links >= READINGS_DOUBTED or self._is_borne_out(stray, look):
+            return 0.0
+        in_burst = len(strays) > 1 and strays[-2].number == number - 1
+        chance = WARY * max(learned.ghost, learned.ghost_persist * in_burst)
+        if look.too_close:
+            return min(chance * learned.ghost_too_close, MOST_TOO_CLOSE)
+        behind_m = tracker.lead.distance_m if tracker.lead else look.profile.max_m  # most ghosts fall short
+        return min(chance * (1 - learned.ghost_too_close) / max(behind_m, 1.0), MOST_PER_M)
+
+    def judge_block(self, look: Look) -> None:
+        """Count the strays that have turned out to be ghosts, and estimate afresh."""
+        strays, keep = self.strays, exp(-BLOCK / MEMORY)
+        self.before, self.readings = self.before + BLOCK, self.readings * keep + BLOCK
+        self.ghosts, self.too_close, self.bursts = self.ghosts * keep, self.too_close * keep, self.bursts * keep
+        while (at := self.judged) < len(strays) and (stray := strays[at]).number < self.before - SOON:
+            self.judged += 1
+            after = strays[at + 1 : at + 1 + AFTER]
+            if _is_ghost(stray, strays[max(at - BEFORE, 0) : at] + after, look.period_s):
+                self.ghosts, self.last_s = self.ghosts + 1, look.time_s
+                self.too_close += stray.distance_m == -inf
+                self.bursts += bool(after) and after[0].number == stray.number + 1
+        if (spare := len(strays) - KEPT) > 0:
+            del strays[:spare]
+            self.judged -= spare
+
+        ghosts, self.learned = self.ghosts, None
+        expected = look.profile.least_ghosts * self.readings
+        if ghosts >= LEAST_GHOSTS and ghosts > MARGIN * expected and look.time_s - self.last_s < CLEAN_S:
+            shares = ghosts / self.readings, self.bursts / ghosts, self.too_close / ghosts
+            self.learned = Learned(*(round(share, 3) for share in shares))
+
+    def _is_borne_out(self, stray: Stray, look: Look) -> bool:
+        """Whether two recent strays agree with it."""
+        recent = RECENT_TOO_CLOSE if look.too_close else max(RECENT, RECENT_S / max(look.period_s, 0.001))
+        agreeing = 0
+        for other in self.strays[-2::-1]:
+            if (age := stray.number - other.number) > recent:
+                return False
+            both_close = age <= READINGS_DOUBTED and other.distance_m < look.stop_m > stray.distance_m
+            agrees = both_close or _agree(other, stray, look.period_s)
+            if (agreeing := agreeing + agrees) == READINGS_DOUBTED:
+                return True
+        return False
+
+
+def _is_ghost(stray: Stray, neighbours: list[Stray], period_s: float) -> bool:
+    """Not if it is borne out at once, or twice: that is an object that comes and goes."""
+    apart = [abs(other.number - stray.number) for other in neighbours if _agree(other, stray, period_s)]
+    if stray.distance_m == -inf:
+        return stray.telling and 1 not in apart
+    return stray.telling and (not apart or (len(apart) == 1 and apart[0] > SOON))
+
+
+def _agree(one: Stray, other: Stray, period_s: float) -> bool:
+    """Whether one object could have given both."""
+    if one.distance_m == other.distance_m:
+        return True
+    apart = abs(one.number - other.number)
+    moved_m = SWERVE_M_S / 2 * period_s * (apart if apart < SOON else SOON)
+    return abs(one.distance_m - other.distance_m) < 2 * one.noise_m + moved_m

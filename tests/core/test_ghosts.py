@@ -1,0 +1,193 @@
+"""The running node learns a sensor's ghosts, and that costs an obstacle two readings at the most."""
+
+import math
+import random
+
+import pytest
+from msgspec.structs import replace
+
+from fusion_node import Pipeline
+from fusion_node.core.events import Event
+from fusion_node.logs.recording import Recorder, read_recording
+from fusion_node.node.inputs.sources import Sources
+from fusion_node.settings import Factory, Model, Record, Setup, load_model
+from fusion_simulators import PRESETS, SimulatedSensor
+from tests.core.drive import NO_TARGET, SPEED, TOO_CLOSE, Drive, changes, pipeline
+from tests.core.floor import FRONT, Disc, Floor, robot
+
+
+def unlearning(node):
+    settings = node.setup.settings
+    return Pipeline(Setup(replace(settings, node=replace(settings.node, learn_ghosts=False)), node.setup.models))
+
+
+def haunt(drive, count, wall_m=2.5, ghost=0.15, persist=0.5, too_close=0.2, seed=0):
+    """Ghosts in bursts in front of a wall, then a few clean readings."""
+    rng, was, decisions = random.Random(seed), False, []
+    for _ in range(count):
+        was = rng.random() < (persist if was else ghost)
+        ghost_m = TOO_CLOSE if rng.random() < too_close else rng.uniform(0.1, wall_m)
+        decisions.append(drive.one(ghost_m if was else wall_m + rng.gauss(0, 0.005)))
+    return decisions + drive.steady(1, wall_m, wall_m + 0.001)
+
+
+def learned(node, name="a"):
+    return node.health()[name].learned
+
+
+def until_stop(drive, readings_m):
+    return next((count for count, reading_m in enumerate(readings_m, 1) if not drive.one(reading_m).go), math.inf)
+
+
+def test_it_learns_the_rate_and_the_bursts_and_then_stops_falsely_far_less():
+    on, off = Drive(pipeline()), Drive(unlearning(pipeline()))
+    stops = [changes(haunt(drive, 6000, ghost=0.06)[600:]).count(False) for drive in (on, off)]
+    assert stops[1] > 20 and stops[0] < stops[1] / 3
+    figures = learned(on.pipeline)
+    assert 0.06 < figures.ghost < 0.13 and 0.35 < figures.ghost_persist < 0.6 and 0.05 < figures.ghost_too_close < 0.3
+    assert learned(off.pipeline) is None
+
+
+def test_a_sensor_that_fits_its_model_is_left_alone():
+    nodes, sensor = (pipeline(), unlearning(pipeline())), SimulatedSensor(PRESETS["good"], 1)
+    for step in range(4000):
+        reading_m = sensor.read(step / 20, 2 + 1.7 * math.sin(step / 70))
+        assert nodes[0].update("a", step / 20, reading_m) == nodes[1].update("a", step / 20, reading_m)
+
+
+@pytest.mark.parametrize(
+    "pattern_m",
+    [
+        [0.3] + [2.0] * 9,
+        [0.3, 0.3] + [2.0] * 6,
+        [0.3, 2.0, 2.0, 1.2, 2.0, 2.0],
+        [0.3] + [NO_TARGET] * 7,
+        [TOO_CLOSE] + [NO_TARGET] * 9,
+        [TOO_CLOSE] * 2 + [2.0] * 9,
+        [distance_m for distance_m in (0.3, 1.4, 0.8, 2.2, 0.45, 1.7, 3.0) for _ in range(4)],
+    ],
+)
+def test_an_object_that_comes_and_goes_is_not_learned(pattern_m):
+    drive = Drive(pipeline(), noise_m=0.01).going()
+    for _ in range(1200 // len(pattern_m)):
+        drive.each(*pattern_m)
+        assert learned(drive.pipeline) is None
+
+
+def test_it_returns_to_the_model_when_the_sensor_turns_clean_and_braking_follows():
+    drive = Drive(pipeline(tables=SPEED))  # with no odometry, it brakes as from its top speed of 1 m/s
+    clean_m = drive.steady(1, 2.5, 2.501)[-1].stop_m
+    assert haunt(drive, 400)[-1].stop_m == pytest.approx(clean_m + 2 * 0.05, abs=1e-3)
+    assert drive.steady(11, 2.5, 2.501)[-1].stop_m == pytest.approx(clean_m, abs=1e-3)
+    assert learned(drive.pipeline) is None
+
+
+@pytest.mark.parametrize("name", ["generic", "hc_sr04", "tf_luna"])
+@pytest.mark.parametrize("seed", range(3))
+def test_no_obstacle_stops_it_more_than_two_readings_later(combination, name, seed):
+    rng, model = random.Random(f"{name}{seed}"), load_model(name)
+    node = pipeline(combination, model=model)
+    on, off = (Drive(each, 1 / model.period_s) for each in (node, unlearning(node)))
+    wall_m, ghost = rng.choice([1.2, 2.5, 3.8]), rng.uniform(0.15, 0.35)
+    for drive in (on, off):
+        haunt(drive, 300, wall_m, ghost, too_close=0.3)
+        drive.steady(4, wall_m, wall_m + 0.001)
+    assert learned(node) and on.decisions[-1].go and off.decisions[-1].go
+    saved, delays = [(drive, drive.pipeline.snapshot(), drive.count) for drive in (on, off)], []
+    for _ in range(25):
+        start_m, speed_m_s = rng.uniform(0.15, 0.48), rng.choice([0, 0, rng.uniform(0, 3)])
+        readings_m = [max(start_m - speed_m_s * step * model.period_s, 0.11) + rng.gauss(0, 0.005) for step in range(9)]
+        readings_m = rng.choice([readings_m, readings_m, [TOO_CLOSE] * 9])
+        for drive, state, drive.count in saved:
+            drive.pipeline.restore(state)
+        delays.append(until_stop(on, readings_m) - until_stop(off, readings_m))
+        assert not any(decision.go for decision in on.each(*readings_m[-1:] * 10))
+    assert 1 <= max(delays) <= 2
+
+
+@pytest.mark.parametrize("close_m", [0.3, TOO_CLOSE])
+@pytest.mark.parametrize(("between_m", "gap"), [(NO_TARGET, 1), (NO_TARGET, 6), (NO_TARGET, 25), (2.5, 1)])
+def test_a_patchy_object_loses_only_its_first_two_echoes(close_m, between_m, gap):
+    drive = Drive(pipeline())
+    haunt(drive, 400)
+    look, doubted = drive.pipeline._zones["front"].sensors[0].look, []
+    for _ in range(5):
+        drive.one(close_m)
+        doubted.append(look.doubt > 0)
+        drive.each(*[between_m] * gap)
+    assert learned(drive.pipeline) and doubted[0] and not any(doubted[2:])
+
+
+def test_a_factory_that_differs_only_in_bias_still_counts(combination):
+    factories = {"true": Factory(), "long": Factory(bias_m=0.1)}
+    drive = Drive(pipeline(combination, model=Model(format=1, min_m=0.1, max_m=4.0, factories=factories)))
+    haunt(drive, 1200)
+    assert not any(decision.go for distance_m, decision in drive.ramp(2.5, 0.56, 0.5) if distance_m < 0.59)
+    assert learned(drive.pipeline) and not any(decision.go for decision in drive.steady(20, 0.56, 0.561))
+
+
+def test_a_snapshot_holds_what_was_learned(combination):
+    first, second = Drive(pipeline(combination, tables=SPEED)), Drive(pipeline(combination, tables=SPEED))
+    haunt(first, 333)
+    first.one(1.0)
+    second.pipeline.restore(first.pipeline.snapshot())
+    second.count = first.count
+    assert learned(second.pipeline) and haunt(first, 300, seed=1) == haunt(second, 300, seed=1)
+    assert first.pipeline.snapshot() == second.pipeline.snapshot()
+
+
+def test_in_the_plane_it_is_slowed_less_by_ghosts():
+    lost_m = []
+    for node in (robot(FRONT), unlearning(robot(FRONT))):
+        floor = Floor(node, ghost=0.25)
+        floor.drive(0, 0, 20)
+        floor.drive(1.2, 0, 30)
+        lost_m.append(1.2 * 30 - floor.at.real)
+    assert lost_m[0] < lost_m[1] / 2
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_in_the_plane_braking_covers_the_two_readings(seed):
+    floor = Floor(robot(FRONT), ghost=0.25, seed=seed)
+    floor.drive(0, 0, 20)
+    floor.ghost = 0.0
+    floor.drive(1.2, 0, 3)
+    assert learned(floor.node, "front") and floor.speed_m_s > 1.1
+    stop_m = floor.decisions["front"].stop_m
+    assert stop_m > 0.15 + floor.node.setup.settings.speed.stopping_m(1.2, 5 * 0.1) - 0.01
+    floor.discs.append(Disc(floor.at + 0.2 + stop_m + 0.3, 0.3))
+    floor.drive(1.2, 0, 4)
+    assert floor.gap_m > 0.1 and floor.speed_m_s == 0
+
+
+@pytest.mark.parametrize("speed_m_s", [0.3, 0.7, 1.3])
+@pytest.mark.parametrize("gap", [4, 7])
+def test_a_soft_object_that_approaches_with_few_echoes_is_neither_doubted_nor_learned(speed_m_s, gap):
+    for known_for_ghosts in (True, False):
+        drive = Drive(pipeline(), noise_m=0.005).going()
+        haunt(drive, 400 * known_for_ghosts, 3.9)
+        look, doubted = drive.pipeline._zones["front"].sensors[0].look, []
+        for step in range(int(2.8 / speed_m_s * 20 / gap)):
+            drive.each(*[NO_TARGET] * (gap - 1), 3.0 - speed_m_s * step * gap / 20)
+            doubted.append(look.doubt > 0)
+        assert bool(learned(drive.pipeline)) == known_for_ghosts and not any(doubted[2:])
+
+
+def test_a_recording_that_begins_after_learning_replays_exactly(tmp_path):
+    drive, sensor = Drive(pipeline(tables=SPEED)), SimulatedSensor(PRESETS["hc-sr04"], 1)
+    haunt(drive, 333)
+    recorder = Recorder(Record(folder="runs"), drive.pipeline, tmp_path)
+    for step in range(1, 600):
+        event = Event(drive.time_s + step / 20, "reading", "a", sensor.read(step / 20, 2 + 1.7 * math.sin(step / 70)))
+        recorder.write(event, drive.pipeline.apply(event))
+    recorder.close()
+    (run,) = read_recording(tmp_path / "runs")
+    assert [step.decisions == decisions for step, decisions in run.play(run.pipeline())] == [True] * 599
+
+
+def test_the_status_says_what_was_learned():
+    drive = Drive(pipeline(topic="range"))
+    sources = Sources(drive.pipeline.setup, lambda *_: None, None)
+    assert sources.report(drive.going().pipeline.health(), 0.0)[0]["a"].learned == {}
+    haunt(drive, 400)
+    assert sources.report(drive.pipeline.health(), 0.0)[0]["a"].learned["ghost"] > 0.1
