@@ -65,8 +65,8 @@ def explain_cut(cut: Cut) -> str:
     words = {
         "": "",
         "bad_command": "the command is not a finite number",
-        "top_speed": f"{who} needs more room to stop at a cliff" if cut.sensor else "the command is over max_m_s",
-        "unseen": "no sensor has shown that it sees far enough that way; one that echoes there lifts this",
+        "top_speed": f"any faster, {who} would see an edge too late" if cut.sensor else "the command is over max_m_s",
+        "unseen": "no sensor has shown that it sees far enough that way; this ends once one gets echoes from there",
         "blocked": f"{who} sees something{where}; wait, turn or back away",
         "unsure": f"{who} may see something{where}",
         "place": f"{who} saw something{where} that may still be there; turn, back away for another look, or reset",

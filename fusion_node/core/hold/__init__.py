@@ -1,1 +1,1 @@
-"""What one sensor holds against a GO. A hold can keep a STOP that the filter would let go, and never the reverse."""
+"""Holds keep a STOP after an object's echoes end, since it may still be there. They never cause a GO."""

@@ -60,7 +60,7 @@ class Watch:
             self._account(look, track)
 
     def own_up(self, look: Look, followed_only: bool) -> None:
-        """The filter has stopped. If this sensor saw why, it must go on to account for it."""
+        """The filter has stopped. If this sensor saw the cause, start its hold."""
         track, evidence = self.tracker.lead, self.evidence
         if evidence.is_steady(look.time_s, look.period_s):
             self._begin("sight", look, evidence.close_m)
@@ -75,7 +75,7 @@ class Watch:
             self._begin("glimpse", look, evidence.close_m)
 
     def free(self) -> None:
-        """Accept somebody else's word that the way is free."""
+        """End the hold, because a reset or odometry says that the way is free."""
         self.hold.sign("free")
         self.tracker.forget()
         self.evidence = Evidence()

@@ -1,4 +1,4 @@
-"""One range sensor in the plane. Its beam's clear distance becomes an arc of points, and what stands still a place."""
+"""One range sensor in the plane. Its echo becomes an arc of points, and a still object is remembered as a place."""
 
 import math
 from dataclasses import dataclass, field
@@ -23,7 +23,7 @@ from fusion_node.core.tracking import SOON, Track
 from fusion_node.messages import Reason
 from fusion_node.settings import Setup
 
-LIVE_ROWS = 2 * p.ARC_POINTS  # the arc that the beam is sure of, and the one that it is wary of
+LIVE_ROWS = 2 * p.ARC_POINTS  # the arc that halts the robot, and the one that only slows it
 
 
 @dataclass(slots=True)
@@ -77,7 +77,7 @@ class Cone:
         return seen.safe_m_s(time_s, off_rad, margin_m + self._inset_m, self.reaction_s, self.course.speed)
 
     def cause(self, time_s: float) -> Reason | None:
-        """Having no echo yet is none: it keeps the robot to a creep, and only if no other sensor shows the way."""
+        """Having had no echo yet is no fault. It only means a creep, unless another sensor sees that way."""
         cause = self.sensor.fault(time_s)
         if cause in (None, "blind"):
             return "blind" if time_s - self.sensor.state.echo_s >= self.sensor.profile.max_no_echo_s else None
@@ -140,7 +140,7 @@ class Cone:
         return Found(mask if self.course.measured else WHOLE_ARC, still_s, within_m)
 
     def _draw(self, view: Viewpoint, mask: int, nearest_m: float, track: Track | None) -> None:
-        """The filter moves its belief along a line, and so keeps what has left the cone. Recent echoes bound it."""
+        """The filter does not know when an object leaves the cone, so its distance counts only near a recent echo."""
         look, estimate = self.sensor.look, self.beam.estimate
         table, first, half_rad, far_m = self._memory.table, self._first, self.mount.half_rad, self.reach_m
         if nearest_m == math.inf and estimate.wary_m < far_m:

@@ -1,4 +1,4 @@
-"""One range sensor's places: what stood still becomes one, and what is seen to move off does not stay one."""
+"""One range sensor's places: it remembers an object that stood still, and forgets one seen to move off."""
 
 from dataclasses import dataclass
 from math import hypot, inf

@@ -84,7 +84,7 @@ class Lane(Zone):
         self._limiter.refresh()
 
     def _estimate(self, time_s: float) -> Estimate:
-        """The interval of the beam that is most worried about the lane."""
+        """The interval of the beam with the highest chance of something in the lane."""
         around, course, standing = self._around, self._course, self.standing
         self._reaction_s = self._sight_m = 0.0
         for each in self._lookers:

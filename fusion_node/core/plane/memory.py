@@ -174,7 +174,7 @@ def keep_ends(table: Floats, first: int, x: float, y: float, yaw: float, half_ra
 
 @compiled
 def explain(table: Floats, first_place: int, first: int) -> None:
-    """If a place is sharp, it accounts for any other arc that runs through it, which then only slows the robot."""
+    """A well-located place explains any other arc that runs through it, which then only slows the robot."""
     low, high = p.ARC_POINTS, -1
     for point in range(p.ARC_POINTS):
         if table[first + point, KIND]:
