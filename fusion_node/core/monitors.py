@@ -90,7 +90,7 @@ class Babble:
         if self.strays >= CONFIRMED and abs(distance_m - mean_m) < BABBLE_APART * mean_m:
             self.other()
             return
-        if not self.strays:
+        if self.strays < CONFIRMED:  # noise alone keeps it about there
             self.since_s = time_s
         self.strays = min(self.strays + 1, BABBLE_MOST)
         if self.strays >= BABBLE_LEAST and self.against < inf:
