@@ -1,7 +1,8 @@
 """How many ghosts a sensor gives, learned as the robot drives, where that is more than its model's best factory has.
 
 What is learned has one use: it makes a stray echo count for less. An echo that continues a track, or that agrees with
-two recent strays, is weighed by the model as written. So an object loses weight on its first two readings, and no more.
+two recent strays, is weighed by the model as written. So an object loses weight on its first two echoes,
+and on more if they are too far apart to bear each other out.
 """
 
 from dataclasses import dataclass, field

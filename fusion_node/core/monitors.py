@@ -8,7 +8,7 @@ from fusion_node.messages import Reason
 
 READINGS_TO_START = 3
 LONG_FAULT_S = 1.0  # past the timeout: long enough for a wire to have come off, so the sensor must prove itself again
-BABBLE_S = 2.0  # of echoes that do not agree: far longer than any burst of ghosts
+BABBLE_S = 1.0  # of echoes that do not agree: longer than any burst of ghosts
 BABBLE_APART = 0.2  # of the distance: echoes this near their running mean are only noisy, as in sunlight
 BABBLE_GAIN = 0.25
 BABBLE_LEAST = 6.0  # strays that outnumber the rest by less are an object that the tracker cannot keep up with
@@ -90,7 +90,7 @@ class Babble:
         if self.strays >= CONFIRMED and abs(distance_m - mean_m) < BABBLE_APART * mean_m:
             self.other()
             return
-        if self.strays < CONFIRMED:  # noise alone keeps it about there
+        if self.strays < CONFIRMED and not self.faulty:  # noise alone keeps it about there
             self.since_s = time_s
         self.strays = min(self.strays + 1, BABBLE_MOST)
         if self.strays >= BABBLE_LEAST and self.against < inf:

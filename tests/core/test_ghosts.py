@@ -1,4 +1,4 @@
-"""The running node learns a sensor's ghosts, and that costs an obstacle two readings at the most."""
+"""The running node learns a sensor's ghosts, if asked, and that costs a steady obstacle two readings."""
 
 import math
 import random
@@ -12,13 +12,22 @@ from fusion_node.logs.recording import Recorder, read_recording
 from fusion_node.node.inputs.sources import Sources
 from fusion_node.settings import Factory, Model, Record, Setup, load_model
 from fusion_simulators import PRESETS, SimulatedSensor
-from tests.core.drive import NO_TARGET, SPEED, TOO_CLOSE, Drive, changes, pipeline
+from tests.core.drive import NO_TARGET, SPEED, TOO_CLOSE, Drive, changes
+from tests.core.drive import pipeline as default_pipeline
 from tests.core.floor import FRONT, Disc, Floor, robot
 
 
-def unlearning(node):
+def learning(node, on=True):
     settings = node.setup.settings
-    return Pipeline(Setup(replace(settings, node=replace(settings.node, learn_ghosts=False)), node.setup.models))
+    return Pipeline(Setup(replace(settings, node=replace(settings.node, learn_ghosts=on)), node.setup.models))
+
+
+def unlearning(node):
+    return learning(node, on=False)
+
+
+def pipeline(*arguments, **options):
+    return learning(default_pipeline(*arguments, **options))
 
 
 def haunt(drive, count, wall_m=2.5, ghost=0.15, persist=0.5, too_close=0.2, seed=0):
@@ -46,6 +55,12 @@ def test_it_learns_the_rate_and_the_bursts_and_then_stops_falsely_far_less():
     figures = learned(on.pipeline)
     assert 0.06 < figures.ghost < 0.13 and 0.35 < figures.ghost_persist < 0.6 and 0.05 < figures.ghost_too_close < 0.3
     assert learned(off.pipeline) is None
+
+
+def test_by_default_nothing_is_learned():
+    drive = Drive(default_pipeline())
+    haunt(drive, 1000)
+    assert learned(drive.pipeline) is None
 
 
 def test_a_sensor_that_fits_its_model_is_left_alone():
