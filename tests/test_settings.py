@@ -106,7 +106,7 @@ def test_check_shows_mappings_and_reaction_and_warns_near_a_dead_zone(call, writ
     assert "sudden obstacle" in result.stdout and "many ghosts" not in result.stdout
     assert (
         "0.10 s more while a sensor gives many ghosts"
-        in call("check", write(f"node.learn_ghosts = true\n{GOOD}")).stdout
+        in call("check", write(GOOD.replace("[node]", "[node]\nlearn_ghosts = true"))).stdout
     )
     assert "dead zone" in call("check", write(GOOD.replace('"text"', '"tfmini"').replace("min_m = 0.1", ""))).stderr
     result = call("check", write(GOOD.replace("0.5", "5")))

@@ -153,7 +153,7 @@ def test_a_snapshot_holds_what_was_learned(combination):
 
 def test_in_the_plane_it_is_slowed_less_by_ghosts():
     lost_m = []
-    for node in (robot(FRONT), unlearning(robot(FRONT))):
+    for node in (learning(robot(FRONT)), robot(FRONT)):
         floor = Floor(node, ghost=0.25)
         floor.drive(0, 0, 20)
         floor.drive(1.2, 0, 30)
@@ -163,7 +163,7 @@ def test_in_the_plane_it_is_slowed_less_by_ghosts():
 
 @pytest.mark.parametrize("seed", range(4))
 def test_in_the_plane_braking_covers_the_two_readings(seed):
-    floor = Floor(robot(FRONT), ghost=0.25, seed=seed)
+    floor = Floor(learning(robot(FRONT)), ghost=0.25, seed=seed)
     floor.drive(0, 0, 20)
     floor.ghost = 0.0
     floor.drive(1.2, 0, 3)
