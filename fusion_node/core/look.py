@@ -12,6 +12,8 @@ from fusion_node.core.profile import Profile
 class Mate(Protocol):
     @property
     def sees_m(self) -> float: ...
+    @property
+    def sees_retreat(self) -> bool: ...
 
 
 @dataclass(slots=True)

@@ -143,6 +143,12 @@ class Sensor:
             state.backlog = None
 
     @property
+    def sees_retreat(self) -> bool:
+        """Whether what it follows is moving away, and so is not what another sensor saw coming."""
+        track = self.state.watch.tracker.lead
+        return track is not None and max(track.slopes_m_s) < 0.0
+
+    @property
     def watches(self) -> list[Watch]:
         state = self.state
         return [state.watch, state.backlog] if state.backlog else [state.watch]

@@ -163,7 +163,8 @@ class Watch:
             if at_m > look.stop_m and not (near and self.hold.holds):
                 continue
             if self.hold.state == "clear":
-                if any(other.sees_m < max(track.distance_m, track.fast_m) + p.APART_M for other in look.others):
+                within_m = max(track.distance_m, track.fast_m) + p.APART_M
+                if any(other.sees_m < within_m and not (track.came_in and other.sees_retreat) for other in look.others):
                     tracker.forget()
                     return
                 self.held_at = Place.at(at_m, course) if course else None
