@@ -5,6 +5,7 @@ from math import inf, nan
 
 from fusion_node.core.tracking import CONFIRMED
 from fusion_node.messages import Reason
+from fusion_node.settings.setup import READINGS_TO_REACT
 
 READINGS_TO_START = 3
 LONG_FAULT_S = 1.0  # past the timeout: long enough for a wire to have come off, so the sensor must prove itself again
@@ -30,6 +31,10 @@ class Pulse:
 
     def rate_hz(self, time_s: float, timeout_s: float) -> float:
         return 1 / self.period_s if time_s < self.heard_s + timeout_s and self.gaps and self.period_s else 0.0
+
+    def reaction_s(self, least_period_s: float) -> float:
+        """The time that it takes to give the readings that a STOP needs."""
+        return READINGS_TO_REACT * max(least_period_s, self.period_s)
 
     def hear(self, time_s: float, valid: bool, timeout_s: float) -> None:
         if time_s >= self.deadline_s:

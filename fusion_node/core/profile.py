@@ -34,9 +34,8 @@ class Profile:
         self.noise_m: list[float] = np.interp(outcomes_m, cells_m, noise_m[:-1]).tolist()  # by outcome
         self.bias_m: list[float] = np.interp(outcomes_m, cells_m, bias_m[:-1]).tolist()
         ghost, persist = max(float(np.max(f.ghost)) for f in factories), max(f.ghost_persist for f in factories)
-        self.most_ghosts = ghost / max(ghost, 1 + ghost - max(ghost, persist), 1e-9)  # in the long run, with bursts
-        calm = [(float(np.mean(factory.ghost)), factory.ghost_persist) for factory in factories]
-        self.least_ghosts = min(rate / max(rate, 1 + rate - max(rate, persist), 1e-9) for rate, persist in calm)
+        self.most_ghosts = _share_of_ghosts(ghost, persist)
+        self.least_ghosts = min(_share_of_ghosts(float(np.mean(f.ghost)), f.ghost_persist) for f in factories)
         self.learns = setup.settings.node.learn_ghosts
         self.most_dropouts = max(float(np.max(factory.dropout)) for factory in factories)
 
@@ -60,3 +59,8 @@ class Profile:
             again = max(again, float(over_cells(np.maximum(rate, factory.ghost_persist) * follows)))
         worths = np.clip(np.log(0.5 / np.maximum([alone, again], 1e-9)), p.LEAST_WORTH, p.MOST_WORTH)
         return float(worths[0]), float(worths[1])
+
+
+def _share_of_ghosts(ghost: float, persist: float) -> float:
+    """In the long run, with bursts."""
+    return ghost / max(ghost, 1 + ghost - max(ghost, persist), 1e-9)

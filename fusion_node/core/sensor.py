@@ -17,7 +17,7 @@ from fusion_node.core.parameters import APART_M
 from fusion_node.core.profile import Profile
 from fusion_node.core.tracking import CONFIRMED, Track
 from fusion_node.messages import Reason
-from fusion_node.settings.setup import READINGS_DOUBTED, READINGS_TO_REACT
+from fusion_node.settings.setup import READINGS_DOUBTED
 
 SUSPECT_S = 5.0  # one value for this long, while other things move, is worth a warning
 
@@ -163,10 +163,10 @@ class Sensor:
     @property
     def reaction_s(self) -> float:
         """The time from a sudden obstacle to STOP."""
-        profile, measured_s = self.profile, self.state.pulse.period_s
-        period_s = measured_s if measured_s > profile.period_s else profile.period_s
-        doubted_s = READINGS_DOUBTED * max(period_s, profile.refresh_s) if self.state.ghosts.learned else 0.0
-        return READINGS_TO_REACT * period_s + doubted_s + profile.refresh_s + profile.lag_s
+        profile, pulse, doubted_s = self.profile, self.state.pulse, 0.0
+        if self.state.ghosts.learned:
+            doubted_s = READINGS_DOUBTED * max(pulse.period_s, profile.period_s, profile.refresh_s)
+        return pulse.reaction_s(profile.period_s) + doubted_s + profile.refresh_s + profile.lag_s
 
     def fault(self, time_s: float) -> Reason | None:
         """Why the sensor cannot be believed now, if it cannot."""

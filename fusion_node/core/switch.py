@@ -8,7 +8,6 @@ from fusion_node.core.monitors import Pulse
 from fusion_node.core.reading import decoder
 from fusion_node.messages import Reason
 from fusion_node.settings import Setup
-from fusion_node.settings.setup import READINGS_TO_REACT
 
 DROP_M, DROP_SHARE = 0.03, 0.2  # clearly beyond the floor: by this much, and by this share of it, for a robot pitches
 CLIFF_HITS = 2  # one reading may be a ghost
@@ -41,7 +40,7 @@ class Switch:
 
     @property
     def reaction_s(self) -> float:
-        return READINGS_TO_REACT * max(self._model.period_s, self.pulse.period_s) + self._model.lag_s
+        return self.pulse.reaction_s(self._model.period_s) + self._model.lag_s
 
     def take(self, time_s: float, raw: float, late: bool) -> None:
         state = self.state

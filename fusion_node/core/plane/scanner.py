@@ -16,7 +16,6 @@ from fusion_node.core.plane.points import CREEP, KIND, NONE, SOLID, Floats
 from fusion_node.core.plane.sweep import Outline
 from fusion_node.messages import Reason
 from fusion_node.settings import Setup
-from fusion_node.settings.setup import READINGS_TO_REACT
 
 
 @dataclass(slots=True)
@@ -77,7 +76,7 @@ class Scanner:
 
     @property
     def reaction_s(self) -> float:
-        return READINGS_TO_REACT * max(self._model.period_s, self.pulse.period_s) + self._model.lag_s
+        return self.pulse.reaction_s(self._model.period_s) + self._model.lag_s
 
     def take(
         self, time_s: float, angles_rad: NDArray[np.float32], distances_m: NDArray[np.float32], duration_s: float
