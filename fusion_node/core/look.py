@@ -7,13 +7,14 @@ from typing import Protocol
 
 from fusion_node.core.course import Course
 from fusion_node.core.profile import Profile
+from fusion_node.core.tracking import Track
 
 
 class Mate(Protocol):
     @property
     def sees_m(self) -> float: ...
     @property
-    def sees_retreat(self) -> bool: ...
+    def lead(self) -> Track | None: ...
 
 
 @dataclass(slots=True)

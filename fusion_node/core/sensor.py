@@ -124,7 +124,7 @@ class Sensor:
             return
         now_m = max(track.distance_m - track.closing_m_s * profile.lag_s, profile.min_m)
         for other in self.others:
-            theirs = other.state.watch.tracker.lead
+            theirs = other.lead
             if theirs and other.profile.lag_s < profile.lag_s / 2 and look.time_s - theirs.time_s < profile.lag_s:
                 theirs_m = theirs.distance_m - max(theirs.closing_m_s, 0.0) * (look.time_s - theirs.time_s)
                 if now_m < theirs_m < track.distance_m + APART_M:
@@ -143,10 +143,8 @@ class Sensor:
             state.backlog = None
 
     @property
-    def sees_retreat(self) -> bool:
-        """Whether what it follows is moving away, and so is not what another sensor saw coming."""
-        track = self.state.watch.tracker.lead
-        return track is not None and max(track.slopes_m_s) < 0.0
+    def lead(self) -> Track | None:
+        return self.state.watch.tracker.lead
 
     @property
     def watches(self) -> list[Watch]:

@@ -17,6 +17,7 @@ JITTER_GAIN = 0.05
 STEADY_S = 0.5  # echoes that come no nearer for this long have stopped approaching
 STRIDE = 1.5  # times the noise: a change in the slow mean that counts as coming nearer, or as going away
 STRIDE_M = 0.05  # but no more than 0.1 m/s covers in STEADY_S, or a creep would look steady
+ALIKE_M = 0.1  # two sensors that read one object differ by less
 CAME_IN_M = 0.1  # of such changes in a row: someone who stands and sways is not on their way in
 
 
@@ -41,6 +42,7 @@ class Track:
     jitter_m: float = 0.0  # how far its echoes lie from the prediction, on average
     travel_m: float = 0.0  # the robot's odometer at the last echo, and its speed, both along the beam
     own_m_s: float = 0.0
+    shared: bool = False  # when its echoes last ended, another sensor was following the same object
 
     @classmethod
     def start(cls, time_s: float, distance_m: float) -> "Track":
@@ -59,6 +61,13 @@ class Track:
     def came_in(self) -> bool:
         """Whether it was followed, and was still approaching at its last echo."""
         return self.came_m >= CAME_IN_M and self.followed
+
+    def is_like(self, other: "Track | None") -> bool:
+        """Whether another sensor's track is at the same place, and has come there in the same way."""
+        if other is None or other.came_m < self.came_m / 2:
+            return False
+        moved_m = other.median_m_s * (other.time_s - self.time_s)
+        return abs(other.distance_m + moved_m - self.distance_m) < ALIKE_M
 
     def follow(self, time_s: float, distance_m: float, period_s: float, noise_m: float) -> bool:
         """Take the echo if it could be from this object. `noise_m` is the sensor's at its worst."""
@@ -79,7 +88,7 @@ class Track:
             return False
         self.jitter_m += JITTER_GAIN * (off_m - self.jitter_m)
         last_m, self.distance_m, self.time_s = self.distance_m, distance_m, time_s
-        self.echoes += 1
+        self.echoes, self.shared = self.echoes + 1, False
 
         # Each mean of distances has a mean of times with the same weights, so the slope is right for any sampling.
         fast, slow = gap_s / (gap_s + FAST_S), gap_s / (gap_s + (SLOW_S if period_s < 0.1 else SLOW_S * period_s / 0.1))

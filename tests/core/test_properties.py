@@ -68,6 +68,8 @@ def test_a_late_reading_never_turns_a_stop_into_a_go_then_or_later(combination, 
 @given(combinations, st.integers(25, 120), st.integers(0, 99), histories, st.sampled_from([None, 0.0, 0.4]))
 @example("same-mapping", 25, 14, [3.0], None)
 @example("same-mapping", 62, 0, [0.12] * 3 + ramp(0.54, 0.6, 5), None)  # the other follows something that leaves
+@example("same-mapping", 62, 0, [0.12] * 3 + [0.56] * 25, None)  # or stands still
+@example("same-mapping", 27, 4, [0.12] * 2 + ramp(0.67, 0.57, 5), None)  # or comes more slowly
 def test_another_sensor_never_delays_the_stop_for_a_followed_object(combination, count, seed, other_m, speed_m_s):
     rng = random.Random(seed)
     own_m = [each + rng.gauss(0, 0.01) for each in [2.5] * 25 + ramp(2.5, 0.2, count)]

@@ -23,3 +23,11 @@ def predicted_m(
         return None
     coming_m_s = max(0.0, closing_m_s - track.own_m_s)  # the robot's share is known from odometry
     return distance_m - (travel_m - track.travel_m) - p.HASTE * coming_m_s * (time_s - track.time_s + period_s + lag_s)
+
+
+def is_called_off(track: Track, seen_m: float, stop_m: float) -> bool:
+    """Whether another sensor, which now follows something at `seen_m`, shows that the object has not arrived.
+
+    It may see something else, and miss this one. So it must have been following the same object.
+    """
+    return track.shared and stop_m + p.APART_M < seen_m < max(track.distance_m, track.fast_m) + p.APART_M

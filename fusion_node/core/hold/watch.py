@@ -151,7 +151,7 @@ class Watch:
             hold.sign("account")
 
     def _expect_arrivals(self, look: Look) -> None:
-        """An object that was lost on its way in arrives all the same, unless another sensor still follows it."""
+        """An object that was lost on its way in arrives all the same, unless another sensor follows it on."""
         tracker, profile, course = self.tracker, look.profile, look.course
         travel_m, expected = course.travel_m if course else 0.0, False
         for track in filter(None, (tracker.lead, tracker.former)):
@@ -160,11 +160,12 @@ class Watch:
             if at_m is None or track.echoes < profile.echoes_to_sight:
                 continue
             expected = True
+            if tracker.misses <= SOON and not track.shared:
+                track.shared = any(track.is_like(other.lead) for other in look.others)
             if at_m > look.stop_m and not (near and self.hold.holds):
                 continue
             if self.hold.state == "clear":
-                within_m = max(track.distance_m, track.fast_m) + p.APART_M
-                if any(other.sees_m < within_m and not (track.came_in and other.sees_retreat) for other in look.others):
+                if any(arrival.is_called_off(track, other.sees_m, look.stop_m) for other in look.others):
                     tracker.forget()
                     return
                 self.held_at = Place.at(at_m, course) if course else None
