@@ -103,11 +103,8 @@ def test_the_examples_check(call, path):
 def test_check_shows_mappings_and_reaction_and_warns_near_a_dead_zone(call, write):
     result = call("check", write(GOOD))
     assert "sonar = poor" in result.stdout
-    assert "sudden obstacle" in result.stdout and "many ghosts" not in result.stdout
-    assert (
-        "0.10 s more while a sensor gives many ghosts"
-        in call("check", write(GOOD.replace("[node]", "[node]\nlearn_ghosts = true"))).stdout
-    )
+    assert "sudden obstacle" in result.stdout and "0.10 s more while a sensor gives many ghosts" in result.stdout
+    assert "ghosts" not in call("check", write(GOOD.replace("[node]", "[node]\nlearn_ghosts = false"))).stdout
     assert "dead zone" in call("check", write(GOOD.replace('"text"', '"tfmini"').replace("min_m = 0.1", ""))).stderr
     result = call("check", write(GOOD.replace("0.5", "5")))
     assert (result.returncode, result.stdout) == (2, "")

@@ -18,7 +18,7 @@ class Estimate:
     p_lower: float = 0.0
     p_upper: float = 1.0
     distance_m: float | None = None
-    weighed_s: float = inf  # the filter's clock
+    weighed_s: float = -inf  # the filter's clock
     sure_m: float = 0.0  # the way is clear this far, but for half the risk that stops the robot
     wary_m: float = 0.0  # and this far, but for WARY_RISK
 
@@ -51,16 +51,18 @@ class Beam:
     def weigh(self, index: int, look: Look) -> None:
         """Take a reading of one of its sensors."""
         estimate, course = self.estimate, look.course
-        step_s, estimate.weighed_s = look.time_s - estimate.weighed_s, look.time_s
-        if not 0.0 <= step_s <= self._forget_s:
+        if (step_s := look.time_s - estimate.weighed_s) < 0.0:  # it has waited, and another sensor's have not
+            step_s = 0.0
+        else:
+            estimate.weighed_s = look.time_s
+        if step_s > self._forget_s:
             self.filter.forget()
             step_s = 0.0
         outcome, likelihood = look.outcome, self.likelihoods[index]
         if likelihood is not look.profile.likelihood and outcome != NOTHING:
             outcome = likelihood.outcome(look.reading_m)
-        least_chance = look.doubt and look.doubt * likelihood.bin_widths_m[outcome]
         lower, upper, cell = self.filter.update(
-            index, outcome, step_s, course.closing_m_s * step_s if course else 0.0, look.stop_m, least_chance
+            index, outcome, step_s, course.closing_m_s * step_s if course else 0.0, look.stop_m
         )
         estimate.p_lower, estimate.p_upper = floor(lower * 1e6) / 1e6, ceil(upper * 1e6) / 1e6  # outwards
         centre_m, width_m = self._cells_m[cell]

@@ -1,8 +1,6 @@
 """How many ghosts a sensor gives, learned as the robot drives, where that is more than its model's best factory has.
 
-What is learned has one use: it makes a stray echo count for less. An echo that continues a track, or that agrees with
-two recent strays, is weighed by the model as written. So an object loses weight on its first two echoes,
-and on more if they are too far apart to bear each other out.
+`sieve.py` has the one use of what is learned.
 """
 
 from dataclasses import dataclass, field
@@ -13,22 +11,14 @@ import msgspec
 from fusion_node.core.look import Look
 from fusion_node.core.parameters import NEAR_M
 from fusion_node.core.tracking import SOON, SWERVE_M_S, Tracker
-from fusion_node.settings.setup import READINGS_DOUBTED
 
-# Counting.
 BLOCK = 20  # readings between estimates
 MEMORY = 1000  # readings, about, that an estimate rests on
 BEFORE, AFTER = 4, 2  # the strays on each side with which one is compared
 LEAST_GHOSTS = 4.0  # fewer are luck
 MARGIN = 1.3  # times the model's rate: the count is too rough to correct it by less
 CLEAN_S = 10.0  # with no ghost for this long, the model stands as written. Bursty sensors often pause for 5 s
-
-# Doubting.
-RECENT, RECENT_S = 20, 1.0  # strays that agree within so many readings, or so long, are taken for an object
-RECENT_TOO_CLOSE = 4  # these all read alike, so they agree by luck far more often
 SOFT_M_S, SOFT_M = 1.5, 0.75  # how fast, and how far, an object may move between echoes too sparse for a track
-WARY = 3.0  # the count leaves out ghosts that agree, and ghosts crowd at some distances and in some places
-MOST_PER_M, MOST_TOO_CLOSE = 1.0, 0.4  # below the chance of an object's own reading, which thus always counts
 KEPT = 64  # strays
 
 
@@ -58,9 +48,9 @@ class Ghosts:
     too_close: float = 0.0
     bursts: float = 0.0
 
-    def doubt(self, look: Look, in_block: int, tracker: Tracker) -> float:
-        """Take an echo that the tracker has just found to be in no track. Returns `look.doubt`."""
-        number, strays, learned = self.before + in_block, self.strays, self.learned
+    def count(self, look: Look, in_block: int, tracker: Tracker) -> None:
+        """Take an echo that the tracker has just found to be in no track."""
+        number, strays = self.before + in_block, self.strays
         stray = Stray(number, -inf if look.too_close else look.distance_m, look.noise_m)
         if strays and (age := number - strays[-1].number) < tracker.misses:  # only no target has come since
             last, moved_m = strays[-1], min(SOFT_M_S * age * look.period_s, SOFT_M)
@@ -73,14 +63,6 @@ class Ghosts:
             or (tracker.former and abs(look.distance_m - tracker.former.distance_m) < NEAR_M)  # it may be back
         )
         strays.append(stray)
-        if learned is None or stray.links >= READINGS_DOUBTED or self._is_borne_out(stray, look):
-            return 0.0
-        in_burst = len(strays) > 1 and strays[-2].number == number - 1
-        chance = WARY * max(learned.ghost, learned.ghost_persist * in_burst)
-        if look.too_close:
-            return min(chance * learned.ghost_too_close, MOST_TOO_CLOSE)
-        behind_m = tracker.lead.distance_m if tracker.lead else look.profile.max_m  # most ghosts fall short
-        return min(chance * (1 - learned.ghost_too_close) / max(behind_m, 1.0), MOST_PER_M)
 
     def judge_block(self, look: Look) -> None:
         """Count the strays that have turned out to be ghosts, and estimate afresh."""
@@ -103,19 +85,6 @@ class Ghosts:
         if ghosts >= LEAST_GHOSTS and ghosts > MARGIN * expected and look.time_s - self.last_s < CLEAN_S:
             shares = ghosts / self.readings, self.bursts / ghosts, self.too_close / ghosts
             self.learned = Learned(*(round(share, 3) for share in shares))
-
-    def _is_borne_out(self, stray: Stray, look: Look) -> bool:
-        """Whether two recent strays agree with it."""
-        recent = RECENT_TOO_CLOSE if look.too_close else max(RECENT, RECENT_S / max(look.period_s, 0.001))
-        agreeing = 0
-        for other in self.strays[-2::-1]:
-            if (age := stray.number - other.number) > recent:
-                return False
-            both_close = age <= READINGS_DOUBTED and other.distance_m < look.stop_m > stray.distance_m
-            agrees = both_close or _agree(other, stray, look.period_s)
-            if (agreeing := agreeing + agrees) == READINGS_DOUBTED:
-                return True
-        return False
 
 
 def _is_ghost(stray: Stray, neighbours: list[Stray], period_s: float) -> bool:

@@ -44,22 +44,23 @@ class LineZone(Zone):
         sensor = self.sensors[index]
         if self.course:
             self.course.advance(time_s)
-        if not sensor.read(time_s, raw_m, late):
-            return
-        if late or sensor.state.backlog:
+        track, valid = None, sensor.read(time_s, raw_m, late)
+        if valid and (late or sensor.state.backlog):
             sensor.look.stop_m = self.standing.stop_m
             sensor.judge_backlog(late)
-            if late:
-                return
-        track = sensor.follow()
-        if track is not None and sensor.profile.lag_s:
-            sensor.make_up_for_lag(track)
-        self.standing.stop_m = sensor.look.stop_m = self._stop_in_force_m()
-        self.beams[index].weigh(0, sensor.look)
-        if sensor.others:
-            self._fused.weigh(index, sensor.look)
-        self._judge(index, sensor, track)
-        if self.course:
+        if late:
+            return
+        if valid:
+            track = sensor.follow()
+            if track is not None and sensor.profile.lag_s:
+                sensor.make_up_for_lag(track)
+            self.standing.stop_m = sensor.look.stop_m = self._stop_in_force_m()
+        for due in sensor.due(track, self.standing.reason == "clear") if valid else sensor.overdue():
+            self.beams[index].weigh(0, sensor.look)
+            if sensor.others:
+                self._fused.weigh(index, sensor.look)
+            self._judge(index, sensor, due)
+        if valid and self.course:
             self._remember(sensor, track, self.course)
 
     def reset(self, time_s: float) -> None:

@@ -31,5 +31,4 @@ class Look:
     too_close: bool = False
     distance_m: float = inf  # where that puts the object
     noise_m: float = 0.0
-    doubt: float = 0.0  # the learned chance that a ghost reads so: per metre, or in all if too close
     stop_m: float = 0.0  # in force

@@ -10,6 +10,7 @@ from fusion_node.settings.setup import READINGS_TO_REACT
 READINGS_TO_START = 3
 LONG_FAULT_S = 1.0  # past the timeout: long enough for a wire to have come off, so the sensor must prove itself again
 BABBLE_S = 1.0  # of echoes that do not agree: longer than any burst of ghosts
+BABBLE_SLOWER = 3.0  # the most ghosts that still leave a limit, a half, make that 2.5 s
 BABBLE_APART = 0.2  # of the distance: echoes this near their running mean are only noisy, as in sunlight
 BABBLE_GAIN = 0.25
 BABBLE_LEAST = 6.0  # strays that outnumber the rest by less are an object that the tracker cannot keep up with
@@ -80,6 +81,7 @@ class Babble:
     """Echoes that agree with no other, as a floating wire or a jammed receiver gives."""
 
     against: float  # strays that one other reading makes up for: more, the more ghosts the model expects
+    wait_s: float  # and so with this
     strays: float = 0.0
     since_s: float = inf
     mean_m: float = inf  # of the strays
@@ -87,7 +89,10 @@ class Babble:
 
     @classmethod
     def of(cls, most_ghosts: float) -> "Babble":
-        return cls(inf if most_ghosts > 0.5 else (1 + 2 * most_ghosts) / (1 - most_ghosts))
+        return cls(
+            inf if most_ghosts > 0.5 else (1 + 2 * most_ghosts) / (1 - most_ghosts),
+            BABBLE_S * (1 + BABBLE_SLOWER * most_ghosts),
+        )
 
     def stray(self, time_s: float, distance_m: float) -> None:
         mean_m = self.mean_m if self.strays else distance_m
@@ -99,7 +104,7 @@ class Babble:
             self.since_s = time_s
         self.strays = min(self.strays + 1, BABBLE_MOST)
         if self.strays >= BABBLE_LEAST and self.against < inf:
-            self.faulty = time_s - self.since_s >= BABBLE_S
+            self.faulty = time_s - self.since_s >= self.wait_s
 
     def other(self) -> None:
         self.strays = max(self.strays - self.against, 0.0)

@@ -11,6 +11,7 @@ MOST_EVIDENCE = 18.0  # bounds the leak's memory. Too-close readings must reach 
 BUSY_S, BUSY_STEP_S = 0.5, 0.1  # whatever the model, this much of close readings is an object, if there are five
 BUSY_LEAK = 0.2  # of a reading's time, for each that is not close: one in three still adds up
 RUSH_M_S = 2.0  # the filter takes a faster approach for ghosts, so its track is a sighting
+LONG_RUSH_M_S = 1.0  # the same for one that has come NEAR_M, which no ghosts do: a noisy model trails even that
 DISPUTED_ECHOES = 2  # more of them against another sensor's word: now and then, a few ghosts fall in line
 DISPUTED_S = 0.3  # close echoes must last this long against another sensor's word: at 0.1 s, real ghosts set it off
 

@@ -1,5 +1,6 @@
 """One range sensor: its raw values decoded, checked by its monitors, and followed."""
 
+from collections.abc import Iterable
 from copy import deepcopy
 from dataclasses import dataclass, field
 from math import inf, nan
@@ -15,6 +16,7 @@ from fusion_node.core.look import Look
 from fusion_node.core.monitors import LONG_FAULT_S, Babble, Pulse, Repeats
 from fusion_node.core.parameters import APART_M
 from fusion_node.core.profile import Profile
+from fusion_node.core.sieve import Sieve
 from fusion_node.core.tracking import CONFIRMED, Track
 from fusion_node.messages import Reason
 from fusion_node.settings.setup import READINGS_DOUBTED
@@ -30,6 +32,7 @@ class SensorState:
     repeats: Repeats = field(default_factory=Repeats)
     tally: Tally = field(default_factory=Tally)
     ghosts: Ghosts = field(default_factory=Ghosts)
+    sieve: Sieve = field(default_factory=Sieve)
     watch: Watch = field(default_factory=Watch)
     backlog: Watch | None = None  # a copy that also takes late readings, which thus can only add a stop
     backlog_s: float = -inf  # about when the last late reading was measured
@@ -67,7 +70,7 @@ class Sensor:
             if not valid:
                 state.tally.invalid += 1
         look.time_s, look.period_s, look.noise_m = time_s, pulse.period_s, profile.noise_m[outcome]
-        look.too_close, look.doubt = outcome == likelihood.too_close, 0.0
+        look.too_close = outcome == likelihood.too_close
         look.distance_m = profile.min_m if look.too_close else reading_m - profile.bias_m[outcome]
         return valid
 
@@ -95,8 +98,7 @@ class Sensor:
         if not state.repeats.is_new(time_s, look.reading_m, profile.refresh_s, ahead_m):
             look.outcome = NOTHING
         elif track is None and look.distance_m < inf and profile.learns:
-            doubt = state.ghosts.doubt(look, tally.block % ghosts.BLOCK, state.watch.tracker)
-            look.doubt = 0.0 if state.watch.hold.holds else doubt  # it may put off a STOP, but must not end one
+            state.ghosts.count(look, tally.block % ghosts.BLOCK, state.watch.tracker)
         tally.block += 1
         if not tally.block % ghosts.BLOCK:
             state.ghosts.judge_block(look)
@@ -113,6 +115,21 @@ class Sensor:
         if babble.faulty or state.repeats.frozen:
             state.proven = profile.starts_open
         return track
+
+    def due(self, track: Track | None, going: bool) -> Iterable[Track | None]:
+        """The readings to weigh now, each in `look` in its turn, by their tracks. That is this one, but for ghosts.
+
+        Waiting may put off a STOP, but must not help to end one, so it is only for a zone that is `going`.
+        """
+        state = self.state
+        if state.ghosts.learned is None and not state.sieve.waiting:
+            return (track,)
+        wary = going and state.ghosts.learned is not None
+        return state.sieve.sift(self.look, track, wary)
+
+    def overdue(self) -> Iterable[Track | None]:
+        """The same after an invalid reading, which leaves nothing to wait for."""
+        return self.state.sieve.drain(self.look)
 
     def make_up_for_lag(self, track: Track) -> None:
         """Move a closing object's reading to where it is by now. A prompter sensor that follows it knows better.
@@ -155,7 +172,7 @@ class Sensor:
     def sees_m(self) -> float:
         """The distance of the object that it is following now, or NaN."""
         watch = self.state.watch
-        in_doubt = watch.hold.blind or (watch.tracker.misses and not watch.evidence.gap)
+        in_doubt = watch.hold.blind or self.state.sieve.waiting or (watch.tracker.misses and not watch.evidence.gap)
         return nan if in_doubt else watch.tracker.sees_m
 
     @property

@@ -14,6 +14,7 @@ COAST_S = 0.25  # neither allowance nor prediction grows for longer than this
 FAST_S, SLOW_S = 0.04, 0.25  # memories of the two running means whose difference gives the speed
 SPEED_S = 0.01  # they must lie this far apart in time: at high rates, that takes more than two echoes
 JITTER_GAIN = 0.05
+STRAYS_KEPT = 0.97  # at each reading
 STEADY_S = 0.5  # echoes that come no nearer for this long have stopped approaching
 STRIDE = 1.5  # times the noise: a change in the slow mean that counts as coming nearer, or as going away
 STRIDE_M = 0.05  # but no more than 0.1 m/s covers in STEADY_S, or a creep would look steady
@@ -69,8 +70,11 @@ class Track:
         moved_m = other.median_m_s * (other.time_s - self.time_s)
         return abs(other.distance_m + moved_m - self.distance_m) < ALIKE_M
 
-    def follow(self, time_s: float, distance_m: float, period_s: float, noise_m: float) -> bool:
-        """Take the echo if it could be from this object. `noise_m` is the sensor's at its worst."""
+    def follow(self, time_s: float, distance_m: float, period_s: float, noise_m: float, refresh_s: float) -> bool:
+        """Take the echo if it could be from this object. `noise_m` is the sensor's at its worst.
+
+        A sensor that repeats each measurement for `refresh_s` shows a steady approach as steps.
+        """
         gap_s = time_s - self.time_s
         if gap_s < period_s:  # readings that arrive in a batch were still measured a period apart
             gap_s = period_s
@@ -81,7 +85,7 @@ class Track:
         ahead_s, closing_m_s = gap_s + self.time_s - self.fast_s, self.closing_m_s
         off_m = abs(distance_m - self.fast_m + closing_m_s * ahead_s)
         if self.fast_s - self.slow_s > SPEED_S:
-            free_m = gap_s * (SWERVE_M_S if closing_m_s < 2.0 * SWERVE_M_S else closing_m_s / 2.0)
+            free_m = (gap_s + refresh_s) * (SWERVE_M_S if closing_m_s < 2.0 * SWERVE_M_S else closing_m_s / 2.0)
         else:
             free_m = ahead_s * MAX_SPEED_M_S
         if not off_m < 3.0 * noise_m + free_m:
@@ -138,25 +142,29 @@ class Tracker:
     candidate: Track | None = None
     misses: int = 0  # readings since the lead's last echo
     candidate_misses: int = 0
+    strays: float = 0.0  # echoes in no track, among the last 30 readings or so
 
-    def follow(self, time_s: float, distance_m: float, period_s: float, noise_m: float) -> Track | None:
+    def follow(
+        self, time_s: float, distance_m: float, period_s: float, noise_m: float, refresh_s: float
+    ) -> Track | None:
         """The confirmed track that this echo continues, if any. That track is then the lead."""
         lead, former, candidate = self.lead, self.former, self.candidate
+        self.strays *= STRAYS_KEPT
         if candidate is not None:
             if self.candidate_misses >= SOON:
                 candidate = None
             elif lead and abs(distance_m - candidate.distance_m) < abs(distance_m - lead.distance_m) / 4:
                 lead = None  # its allowance has grown while it missed, and must not swallow another object
-        if lead is not None and lead.follow(time_s, distance_m, period_s, noise_m):
+        if lead is not None and lead.follow(time_s, distance_m, period_s, noise_m, refresh_s):
             if former is not None and time_s - max(lead.first_s, former.time_s) + period_s / 2 >= LASTING_S:
                 self.former = None if lead.echoes > CONFIRMED else former
-        elif former is not None and former.follow(time_s, distance_m, period_s, noise_m):
+        elif former is not None and former.follow(time_s, distance_m, period_s, noise_m, refresh_s):
             self.lead, self.former = former, self.lead
         else:
-            if not (candidate and candidate.follow(time_s, distance_m, period_s, noise_m)):
+            if not (candidate and candidate.follow(time_s, distance_m, period_s, noise_m, refresh_s)):
                 self.candidate = candidate = Track.start(time_s, distance_m)
             if candidate.echoes < CONFIRMED:
-                self.misses, self.candidate_misses = self.misses + 1, 0
+                self.misses, self.candidate_misses, self.strays = self.misses + 1, 0, self.strays + 1
                 return None
             self.former = former if former and self.lead and former.echoes > self.lead.echoes else self.lead
             self.lead = candidate
@@ -166,6 +174,7 @@ class Tracker:
     def miss(self) -> None:
         self.misses += 1
         self.candidate_misses += 1
+        self.strays *= STRAYS_KEPT
 
     def forget(self) -> None:
         self.lead = self.former = self.candidate = None

@@ -30,7 +30,7 @@ _KEYS_OF_KIND = {"ignore_deg": "scan", "upside_down": "scan", "floor_m": "cliff"
 class Node(msgspec.Struct, frozen=True, kw_only=True):
     name: str = "robot"
     combination: Combination = "same-mapping"
-    learn_ghosts: bool = False
+    learn_ghosts: bool = True
 
 
 class Speed(msgspec.Struct, frozen=True, kw_only=True):

@@ -141,6 +141,12 @@ def test_the_more_ghosts_a_model_has_the_more_make_a_fault(ghost, reason):
     assert drive.steady(6, 3.5, 3.5, 3.5, 1.0, 2.2, 1.4, 2.6)[-1].reason == reason
 
 
+@pytest.mark.parametrize(("ghost", "within_s"), [(0.01, 1.3), (0.45, 2.6)])
+def test_and_the_longer_they_must_last(ghost, within_s):
+    decisions = Drive(pipeline(model=model({"ghost": ghost}))).going(3.9).steady(within_s, 1.0, 3.0)
+    assert decisions[-1].reason == "sensor_fault" and decisions[-8].go
+
+
 def test_a_model_of_mostly_ghosts_never_babbles():
     drive = Drive(pipeline(model=model({"ghost": 0.7}))).going(3.9)
     assert "sensor_fault" not in {decision.reason for decision in drive.steady(6, 1.0, 2.0, 3.0)}

@@ -1,4 +1,4 @@
-"""The running node learns a sensor's ghosts, if asked, and that costs a steady obstacle two readings."""
+"""The running node learns a sensor's ghosts, and that costs an obstacle two readings at most."""
 
 import math
 import random
@@ -12,22 +12,13 @@ from fusion_node.logs.recording import Recorder, read_recording
 from fusion_node.node.inputs.sources import Sources
 from fusion_node.settings import Factory, Model, Record, Setup, load_model
 from fusion_simulators import PRESETS, SimulatedSensor
-from tests.core.drive import NO_TARGET, SPEED, TOO_CLOSE, Drive, changes
-from tests.core.drive import pipeline as default_pipeline
+from tests.core.drive import INVALID, NO_TARGET, SPEED, TOO_CLOSE, Drive, changes, pipeline
 from tests.core.floor import FRONT, Disc, Floor, robot
 
 
-def learning(node, on=True):
-    settings = node.setup.settings
-    return Pipeline(Setup(replace(settings, node=replace(settings.node, learn_ghosts=on)), node.setup.models))
-
-
 def unlearning(node):
-    return learning(node, on=False)
-
-
-def pipeline(*arguments, **options):
-    return learning(default_pipeline(*arguments, **options))
+    settings = node.setup.settings
+    return Pipeline(Setup(replace(settings, node=replace(settings.node, learn_ghosts=False)), node.setup.models))
 
 
 def haunt(drive, count, wall_m=2.5, ghost=0.15, persist=0.5, too_close=0.2, seed=0):
@@ -55,12 +46,6 @@ def test_it_learns_the_rate_and_the_bursts_and_then_stops_falsely_far_less():
     figures = learned(on.pipeline)
     assert 0.06 < figures.ghost < 0.13 and 0.35 < figures.ghost_persist < 0.6 and 0.05 < figures.ghost_too_close < 0.3
     assert learned(off.pipeline) is None
-
-
-def test_by_default_nothing_is_learned():
-    drive = Drive(default_pipeline())
-    haunt(drive, 1000)
-    assert learned(drive.pipeline) is None
 
 
 def test_a_sensor_that_fits_its_model_is_left_alone():
@@ -97,40 +82,73 @@ def test_it_returns_to_the_model_when_the_sensor_turns_clean_and_braking_follows
     assert learned(drive.pipeline) is None
 
 
-@pytest.mark.parametrize("name", ["generic", "hc_sr04", "tf_luna"])
-@pytest.mark.parametrize("seed", range(3))
-def test_no_obstacle_stops_it_more_than_two_readings_later(combination, name, seed):
-    rng, model = random.Random(f"{name}{seed}"), load_model(name)
+def haunted(combination, name, rng):
+    """Returns the wall's distance, and a function that gives the readings until STOP with learning and without."""
+    model = load_model(name)
     node = pipeline(combination, model=model)
-    on, off = (Drive(each, 1 / model.period_s) for each in (node, unlearning(node)))
+    drives = [Drive(each, 1 / model.period_s) for each in (node, unlearning(node))]
     wall_m, ghost = rng.choice([1.2, 2.5, 3.8]), rng.uniform(0.15, 0.35)
-    for drive in (on, off):
+    for drive in drives:
         haunt(drive, 300, wall_m, ghost, too_close=0.3)
         drive.steady(4, wall_m, wall_m + 0.001)
-    assert learned(node) and on.decisions[-1].go and off.decisions[-1].go
-    saved, delays = [(drive, drive.pipeline.snapshot(), drive.count) for drive in (on, off)], []
-    for _ in range(25):
-        start_m, speed_m_s = rng.uniform(0.15, 0.48), rng.choice([0, 0, rng.uniform(0, 3)])
-        readings_m = [max(start_m - speed_m_s * step * model.period_s, 0.11) + rng.gauss(0, 0.005) for step in range(9)]
-        readings_m = rng.choice([readings_m, readings_m, [TOO_CLOSE] * 9])
+    assert learned(node) and all(drive.decisions[-1].go for drive in drives)
+    saved = [(drive, drive.pipeline.snapshot(), drive.count) for drive in drives]
+
+    def stops(readings_m):
         for drive, state, drive.count in saved:
             drive.pipeline.restore(state)
-        delays.append(until_stop(on, readings_m) - until_stop(off, readings_m))
-        assert not any(decision.go for decision in on.each(*readings_m[-1:] * 10))
-    assert 1 <= max(delays) <= 2
+        return [until_stop(drive, readings_m) for drive in drives]
+
+    return wall_m, stops
+
+
+@pytest.mark.parametrize("name", ["generic", "hc_sr04", "tf_luna"])
+@pytest.mark.parametrize("seed", range(3))
+def test_no_obstacle_stops_it_more_than_two_readings_later_however_soft_it_is(combination, name, seed):
+    rng, delays = random.Random(f"{name}{seed}"), []
+    _, stops = haunted(combination, name, rng)
+    for _ in range(40):
+        start_m, step_m, share = rng.uniform(0.15, 0.48), rng.choice([0, rng.uniform(0, 0.15)]), rng.uniform(0.1, 2)
+        echoes_m = [max(start_m - step_m * step, 0.11) + rng.gauss(0, 0.02) for step in range(40)]
+        echoes_m = rng.choice([echoes_m, echoes_m, [TOO_CLOSE] * 40])
+        readings_m = [m if rng.random() < share else rng.choice([NO_TARGET] * 9 + [INVALID]) for m in echoes_m]
+        on, off = stops(readings_m + [NO_TARGET] * 2)
+        delays += [on - off] * (off <= 40)
+    assert len(delays) > 30 and max(delays) == 2
+
+
+@pytest.mark.parametrize("name", ["generic", "hc_sr04"])
+def test_an_object_that_the_sensor_sees_past_costs_two_echoes(combination, name):
+    rng, delays = random.Random(name), []
+    wall_m, stops = haunted(combination, name, rng)
+    for _ in range(60):
+        at_m, share = rng.uniform(0.15, 0.45), rng.uniform(0.3, 0.9)
+        echoes = [rng.random() < share for _ in range(60)]
+        on, off = stops([(at_m if echo else wall_m) + rng.gauss(0, 0.005) for echo in echoes])
+        delays += [sum(echoes[off : min(on, 60)])] * (off < 30)
+    assert len(delays) > 40 and max(delays) == 2
 
 
 @pytest.mark.parametrize("close_m", [0.3, TOO_CLOSE])
-@pytest.mark.parametrize(("between_m", "gap"), [(NO_TARGET, 1), (NO_TARGET, 6), (NO_TARGET, 25), (2.5, 1)])
-def test_a_patchy_object_loses_only_its_first_two_echoes(close_m, between_m, gap):
-    drive = Drive(pipeline())
-    haunt(drive, 400)
-    look, doubted = drive.pipeline._zones["front"].sensors[0].look, []
-    for _ in range(5):
-        drive.one(close_m)
-        doubted.append(look.doubt > 0)
-        drive.each(*[between_m] * gap)
-    assert learned(drive.pipeline) and doubted[0] and not any(doubted[2:])
+@pytest.mark.parametrize("pattern", ["cw", "ccw", "cww", "ccww", "cnw", "cwn"])
+def test_an_object_that_comes_and_goes_stops_it_for_good(combination, close_m, pattern):
+    on, off = Drive(pipeline(combination)), Drive(unlearning(pipeline(combination)))
+    for drive in (on, off):
+        haunt(drive, 400)
+        drive.steady(2, 2.5, 2.501)
+    assert learned(on.pipeline)
+    readings_m = [{"c": close_m, "w": 2.5, "n": NO_TARGET}[each] for each in pattern] * 100
+    on_go, off_go = ([each.go for each in drive.each(*readings_m)] for drive in (on, off))
+    assert sum(on_go) <= sum(off_go) + 2 * len(pattern) and on_go[-20:] == off_go[-20:]
+
+
+def test_an_echo_that_may_come_from_the_dead_zone_drops_nothing():
+    stops = []
+    for reads_m in (0.0, 3.0):
+        drive = Drive(pipeline(model=replace(load_model("generic"), blind_reads_m=reads_m)))
+        haunt(drive, 400, 3.5)
+        stops.append(until_stop(drive, [3.5] * 40 + [0.3, 0.31, 2.0, 2.0, 2.0]))
+    assert stops == [math.inf, 44]
 
 
 def test_a_factory_that_differs_only_in_bias_still_counts(combination):
@@ -153,7 +171,7 @@ def test_a_snapshot_holds_what_was_learned(combination):
 
 def test_in_the_plane_it_is_slowed_less_by_ghosts():
     lost_m = []
-    for node in (learning(robot(FRONT)), robot(FRONT)):
+    for node in (robot(FRONT), unlearning(robot(FRONT))):
         floor = Floor(node, ghost=0.25)
         floor.drive(0, 0, 20)
         floor.drive(1.2, 0, 30)
@@ -163,7 +181,7 @@ def test_in_the_plane_it_is_slowed_less_by_ghosts():
 
 @pytest.mark.parametrize("seed", range(4))
 def test_in_the_plane_braking_covers_the_two_readings(seed):
-    floor = Floor(learning(robot(FRONT)), ghost=0.25, seed=seed)
+    floor = Floor(robot(FRONT), ghost=0.25, seed=seed)
     floor.drive(0, 0, 20)
     floor.ghost = 0.0
     floor.drive(1.2, 0, 3)
@@ -177,15 +195,11 @@ def test_in_the_plane_braking_covers_the_two_readings(seed):
 
 @pytest.mark.parametrize("speed_m_s", [0.3, 0.7, 1.3])
 @pytest.mark.parametrize("gap", [4, 7])
-def test_a_soft_object_that_approaches_with_few_echoes_is_neither_doubted_nor_learned(speed_m_s, gap):
-    for known_for_ghosts in (True, False):
-        drive = Drive(pipeline(), noise_m=0.005).going()
-        haunt(drive, 400 * known_for_ghosts, 3.9)
-        look, doubted = drive.pipeline._zones["front"].sensors[0].look, []
-        for step in range(int(2.8 / speed_m_s * 20 / gap)):
-            drive.each(*[NO_TARGET] * (gap - 1), 3.0 - speed_m_s * step * gap / 20)
-            doubted.append(look.doubt > 0)
-        assert bool(learned(drive.pipeline)) == known_for_ghosts and not any(doubted[2:])
+def test_a_soft_object_that_approaches_with_few_echoes_is_not_learned(speed_m_s, gap):
+    drive = Drive(pipeline(), noise_m=0.005).going(3.9)
+    for step in range(int(2.8 / speed_m_s * 20 / gap)):
+        drive.each(*[NO_TARGET] * (gap - 1), 3.0 - speed_m_s * step * gap / 20)
+        assert not learned(drive.pipeline)
 
 
 def test_a_recording_that_begins_after_learning_replays_exactly(tmp_path):

@@ -228,3 +228,21 @@ def test_a_go_just_beyond_the_stop_distance_has_some_speed(combination, wall_m):
     decisions = play(pipeline(combination, tables=SPEED), 2, speed=0.0, a=(20, wall_m))
     assert all((d.safe_m_s >= 0.05) == d.go for d in decisions)
     assert decisions[-1].go or wall_m < 0.6
+
+
+@pytest.mark.parametrize("speed_m_s", [0.6, 1.0, 1.4])
+def test_a_sensor_that_repeats_its_measurements_follows_an_approach_and_allows_for_its_lag(combination, speed_m_s):
+    lagging = model({"noise_m": 0.005}, refresh_s=0.15, lag_s=0.3)
+    drive = Drive(pipeline(combination, model=lagging)).going(3.5)
+    for step in range(200):
+        measured_m = 3.5 - speed_m_s * max(step // 3 * 0.15 - 0.3, 0.0)
+        if not drive.one(measured_m).go:
+            break
+    assert drive.decisions[-1].reason != "sensor_fault" and 3.5 - speed_m_s * step / 20 > 0.35
+
+
+@pytest.mark.parametrize("speed_m_s", [1.3, 1.7, 1.9, 2.1])
+def test_a_model_with_much_noise_and_many_ghosts_still_stops_a_brisk_approach_in_time(combination, speed_m_s):
+    for start_m in np.linspace(3.8, 3.9, 6):
+        drive = Drive(pipeline(combination, model=model({"noise_m": 0.1, "ghost": 0.2}))).going(start_m)
+        assert not any(each.go for at_m, each in drive.ramp(start_m, 0.2, speed_m_s, exact=True) if at_m < 0.5)

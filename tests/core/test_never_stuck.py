@@ -5,6 +5,7 @@ import random
 import pytest
 
 from fusion_node.settings import load_model
+from fusion_simulators import PRESETS, SimulatedSensor
 from tests.core.drive import NO_TARGET, SPEED, TOO_CLOSE, Drive, changes, longest_stop_s, pipeline, play, rover
 
 
@@ -178,3 +179,8 @@ def test_a_laser_in_sunlight_is_only_noisy():
     rng, drive = random.Random(0), Drive(pipeline()).going(3.0)
     decisions = drive.each(*[rng.gauss(2.8, 0.45) for _ in range(6000)])
     assert changes(decisions).count(False) <= 1
+
+
+def test_the_scatter_of_a_far_wall_in_sunlight_is_not_taken_for_an_approach():
+    drive, sensor = Drive(pipeline()).going(3.0), SimulatedSensor(PRESETS["tof-sunlight"], 1)
+    assert "blind" not in {drive.one(sensor.read(step / 20, 3.3)).reason for step in range(6000)}

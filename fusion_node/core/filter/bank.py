@@ -101,7 +101,7 @@ class Filter:
 
         self.forget()
         arrays = self.belief, self.grid, self._step, *self._tables[0][:4], self._fits
-        self._advance = direct(kernels.advance, *arrays, NOTHING, 0, 0, 0.0, 0.0, 0.0, 0.0, 0.0)
+        self._advance = direct(kernels.advance, *arrays, NOTHING, 0, 0, 0.0, 0.0, 0.0, 0.0)
         self._clear_to = direct(kernels.clear_to, self.belief, self.grid, risk)
         self.update(0, NOTHING, 0.0, 0.0, 0.0)  # compile per-toss now, not on the first reading
         self.forget()
@@ -119,7 +119,7 @@ class Filter:
         self._step = self._steps[0]
 
     def update(
-        self, sensor: int, outcome: int, step_s: float, moved_m: float, stop_m: float, least_chance: float = 0.0
+        self, sensor: int, outcome: int, step_s: float, moved_m: float, stop_m: float
     ) -> tuple[float, float, int]:
         """Take one outcome, `step_s` after the last, the robot having closed in by `moved_m`.
 
@@ -148,7 +148,6 @@ class Filter:
             drift_m - moved_m if moved_m < 0.0 else drift_m,
             surprise if surprise < self._max_surprise else self._max_surprise,
             stop_m,
-            least_chance,
         )
         if not self._per_toss:
             return bounds

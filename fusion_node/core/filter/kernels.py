@@ -40,7 +40,6 @@ def advance(
     opening_m: float,
     surprise: float,
     stop_m: float,
-    least_chance: float,
 ) -> tuple[float, float, int]:
     """Move every mapping's belief and weigh it by one reading. `step` is left holding the motion and the likelihoods.
 
@@ -58,8 +57,6 @@ def advance(
     weigh(step[FACTORY:], chances, rates, repeats, outcome, previous, dropouts)
     for m in range(0, mappings, 3):
         sweep(belief[m], belief[min(m + 1, mappings - 1)], belief[min(m + 2, mappings - 1)], closing, opening)
-    if least_chance:
-        doubt(belief, step[FACTORY:], factory_of, fits, least_chance)
 
     best_fit, least, greatest, cautious = 0.0, 1.0, -1.0, 0
     for m in range(mappings):
@@ -85,20 +82,6 @@ def advance(
         if belief[cautious, i] > most:
             likeliest, most = i, belief[cautious, i]
     return least, greatest, likeliest
-
-
-@compiled
-def doubt(belief: Floats, chances: Floats, factory_of: NDArray[np.int64], fits: Floats, least_chance: float) -> None:
-    """Allow that a ghost gave the reading, wherever the object is. The fit still goes by the factories as written."""
-    for m in range(len(belief)):
-        written = allowed = 0.0
-        for i in range(belief.shape[1]):
-            written += belief[m, i] * chances[factory_of[m], i]
-            allowed += belief[m, i] * max(chances[factory_of[m], i], least_chance)
-        fits[m] *= written / allowed
-    for row in chances:
-        for i in range(len(row)):
-            row[i] = max(row[i], least_chance)
 
 
 @compiled

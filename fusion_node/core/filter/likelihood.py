@@ -34,7 +34,6 @@ class Likelihood:
         self._inner_m: list[float] = inner_m.tolist()
         self._bins_m = np.array([self.min_m, *inner_m, self.max_m]) - offset_m
         self.bin_centres_m = centres_m(self._bins_m) + offset_m
-        self.bin_widths_m: list[float] = [*np.diff(self._bins_m).tolist(), 1.0, 0.0]  # by outcome
         self.too_close = len(self._bins_m) - 1
         self.no_target = self.too_close + 1
 

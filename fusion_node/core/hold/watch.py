@@ -1,7 +1,7 @@
 """One sensor's tracks, close evidence and hold together: it turns each reading into signs for the hold."""
 
 from dataclasses import dataclass, field
-from math import inf, log
+from math import inf
 
 from fusion_node.core import parameters as p
 from fusion_node.core.hold import arrival
@@ -36,7 +36,7 @@ class Watch:
             track.stay(look.time_s, look.distance_m)  # it has gone into the dead zone
             tracker.misses = 0
         else:
-            track = tracker.follow(look.time_s, look.distance_m, look.period_s, look.noise_m)
+            track = tracker.follow(look.time_s, look.distance_m, look.period_s, look.noise_m, look.profile.refresh_s)
         if track is not None and (course := look.course) is not None:
             track.travel_m, track.own_m_s = course.travel_m, course.own_m_s
         return track
@@ -90,13 +90,10 @@ class Watch:
     def _close(self, look: Look, track: Track | None) -> None:
         evidence, hold, profile, distance_m = self.evidence, self.hold, look.profile, look.distance_m
         worth, missed = profile.too_close_worth if look.too_close else profile.echo_worth, evidence.gap
-        if look.doubt:
-            chance = look.doubt if look.too_close else look.doubt * look.stop_m
-            most = max(log(0.5 / chance), p.LEAST_WORTH)
-            worth = min(worth[0], most), min(worth[1], most)
         evidence.add(look.time_s, distance_m, look.period_s, look.noise_m, worth)
         self.disputed = bool(look.others) and self._is_disputed(look, distance_m)
-        rushing = track and track.slopes_m_s[0] > p.RUSH_M_S < track.slopes_m_s[1]
+        rush_m_s = p.LONG_RUSH_M_S if track and track.came_m > p.NEAR_M else p.RUSH_M_S
+        rushing = track and track.slopes_m_s[0] > rush_m_s < track.slopes_m_s[1]
         rushing = track and rushing and track.echoes >= profile.echoes_to_sight + p.DISPUTED_ECHOES * self.disputed
         sighted = bool(rushing) or evidence.is_sighting(look.time_s, look.period_s, self.disputed and not hold.holds)
         if sighted:
@@ -157,7 +154,8 @@ class Watch:
         for track in filter(None, (tracker.lead, tracker.former)):
             near = arrival.is_near(track, profile.stop_m)
             at_m = arrival.predicted_m(track, look.time_s, travel_m, look.stop_m, near, look.period_s, profile.lag_s)
-            if at_m is None or track.echoes < profile.echoes_to_sight:
+            by_chance = track.distance_m > look.stop_m + p.PLACE_M and track.echoes < tracker.strays
+            if at_m is None or by_chance or track.echoes < profile.echoes_to_sight:
                 continue
             expected = True
             if tracker.misses <= SOON and not track.shared:

@@ -88,15 +88,21 @@ class Cone:
 
     def take(self, time_s: float, raw_m: float, stop_m: float) -> bool:
         """Take a fresh reading. `stop_m` is the range that the interval is about. True if something has come nearer."""
-        sensor, look, estimate = self.sensor, self.sensor.look, self.beam.estimate
+        sensor, nearer = self.sensor, False
         self.course.advance(time_s)
-        if not sensor.read(time_s, raw_m):
-            return False
-        track, look.stop_m, wary_m = sensor.follow(), stop_m, estimate.wary_m
+        sensor.look.stop_m = stop_m
+        valid = sensor.read(time_s, raw_m)
+        for track in sensor.due(sensor.follow(), not self.state.close) if valid else sensor.overdue():
+            nearer |= self._weigh(track)
+        return nearer
+
+    def _weigh(self, track: Track | None) -> bool:
+        look, estimate = self.sensor.look, self.beam.estimate
+        wary_m = estimate.wary_m
         self.beam.weigh(0, look)
-        nearest_m = self._note_echo(track)
-        self.state.close = nearest_m < stop_m + p.SAME_M
-        view = self.mount.at(self._odometer.at(time_s - sensor.profile.lag_s))
+        nearest_m = self._note_echo()
+        self.state.close = nearest_m < look.stop_m + p.SAME_M
+        view = self.mount.at(self._odometer.at(look.time_s - look.profile.lag_s))
         found = self._locate(view)
         self._draw(view, found.mask, nearest_m, track)
         self.keeper.take(look, view, found, self.state.dropouts, self._odometer.driven_m)
@@ -112,7 +118,7 @@ class Cone:
             state.oncoming = None
         return False
 
-    def _note_echo(self, track: Track | None) -> float:
+    def _note_echo(self) -> float:
         """Returns where the nearest of the recent echoes would be by now, if it stood still."""
         look, state, travel_m = self.sensor.look, self.state, self.course.travel_m
         echoes, since_s = state.echoes, look.time_s - max(p.FADE_S, SOON * look.period_s) + look.period_s / 2
