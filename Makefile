@@ -8,7 +8,7 @@ demo: .venv-demo/ready
 	.venv-demo/bin/fusion-node demo $(ARGS)
 
 test: .venv-test/ready
-	.venv-test/bin/pytest -m 'not slow' $(ARGS)
+	.venv-test/bin/pytest -m 'not slow' --numprocesses 2 --dist loadgroup $(ARGS)
 
 test-slow: .venv-test/ready
 	.venv-test/bin/pytest -m slow --ignore tests/gate/ros $(ARGS)

@@ -12,6 +12,16 @@ from fusion_node.cli import run as run_command
 from fusion_node.cli.options import as_flag
 from fusion_node.support.errors import spelling
 
+LIVE = {"node", "gate", "drivers"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests with ports and real time take turns in one worker. They mostly wait, while the other computes."""
+    for item in items:
+        if LIVE & {*item.path.relative_to(Path(__file__).parent).parts} or item.path.name == "test_hil.py":
+            item.add_marker(pytest.mark.xdist_group("live"))
+
 
 @pytest.fixture(scope="session")
 def data():

@@ -124,8 +124,7 @@ class Sensor:
         state = self.state
         if state.ghosts.learned is None and not state.sieve.waiting:
             return (track,)
-        wary = going and state.ghosts.learned is not None
-        return state.sieve.sift(self.look, track, wary)
+        return state.sieve.sift(self.look, track, going and state.ghosts.learned is not None)
 
     def overdue(self) -> Iterable[Track | None]:
         """The same after an invalid reading, which leaves nothing to wait for."""

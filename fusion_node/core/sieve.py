@@ -5,7 +5,7 @@ model nor the filter changes, and no target drops nothing. So an obstacle that h
 two readings, however soft it is. One that the sensor also sees past loses its first two echoes, and no later one.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from math import inf
 
@@ -60,14 +60,17 @@ class Sieve:
     strays: list[Seen] = field(default_factory=list)  # recent close ones
     dropped_s: float = -inf
 
-    def sift(self, look: Look, track: Track | None, wary: bool) -> Iterator[Track | None]:
+    def sift(self, look: Look, track: Track | None, wary: bool) -> Iterable[Track | None]:
         """Take the reading in `look`, which continues `track`. Put each that is now due there, and yield its track.
 
         Only a `wary` sieve lets a reading wait.
         """
-        waiting, seen = self.waiting, Seen.of(look)
-        if seen.distance_m >= look.stop_m + APART_M:
-            if wary and waiting and look.profile.dead_zone_reads_m < seen.distance_m < inf:
+        waiting, far = self.waiting, look.distance_m >= look.stop_m + APART_M
+        if far and not waiting:
+            return (track,)
+        seen = Seen.of(look)
+        if far:
+            if wary and look.profile.dead_zone_reads_m < seen.distance_m < inf:
                 self.dropped_s = waiting[-1].time_s
                 waiting.clear()
         elif track and not (seen.too_close and track.echoes <= CONFIRMED):
