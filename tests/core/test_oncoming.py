@@ -25,6 +25,12 @@ def test_the_robot_is_at_rest_when_someone_gets_to_it(rig, walk):
     assert made.seconds and not at_fault(made)
 
 
+@pytest.mark.parametrize("ahead_m", [-0.3, 0.0])
+def test_and_when_someone_who_walks_along_with_it_drifts_into_its_path(ahead_m):
+    made = trip("sonars", (ahead_m + 3j, ahead_m + 8 - 2j))
+    assert made.seconds and not at_fault(made)
+
+
 @pytest.mark.parametrize("rig", RIGS)
 def test_someone_who_passes_well_to_the_side_costs_no_time(rig):
     assert trip(rig, (10 + 1.6j, -2 + 1.6j)).seconds == pytest.approx(trip(rig).seconds, abs=0.3)

@@ -29,19 +29,37 @@ class Oncoming(NamedTuple):
 
 @compiled
 def coming_m_s(history: Floats, half_rad: float) -> float:
-    """How much faster the last echoes closed than anything still could have, or 0. One of them may be a ghost."""
-    newer, steps, least_m_s, most_m_s = history[0], 0, math.inf, 0.0
-    for past in history[1 : p.COMING_STEPS + 2]:
+    """How fast the thing behind the last echoes comes, if it cannot be still. Otherwise 0."""
+    wide_rad = p.WIDEST * half_rad
+    steps, own_m_s, _ = _steady(history[: p.COMING_STEPS + 2], wide_rad, 1.0, p.OWN_M_S)
+    if steps >= p.COMING_STEPS:  # it closed faster than the robot's motion explains
+        return own_m_s
+    steps, closing_m_s, oldest = _steady(history, wide_rad, 0.0, p.CONVERGING_M_S)
+    now, past = history[0], history[oldest]
+    dx, dy = now[X] - past[X], now[Y] - past[Y]
+    off_rad = off_axis_rad(dx, dy, now[YAW])
+    if steps < p.CONVERGING_STEPS or off_rad < wide_rad:
+        return 0.0
+    # Someone who walks in from the side keeps up with the robot. Anything still leaves the cone within this distance.
+    in_view_m = past[RANGE] * math.cos(off_rad - wide_rad) - now[RANGE] * math.cos(off_rad + wide_rad)
+    return closing_m_s if math.sqrt(dx * dx + dy * dy) > in_view_m else 0.0
+
+
+@compiled
+def _steady(history: Floats, wide_rad: float, driven: float, over_m_s: float) -> tuple[int, float, int]:
+    """The last steps in which the range closed at like speeds: how many, how fast, and the row of their first echo.
+
+    One echo may be a ghost. With `driven` 1, the most that the robot's driving can have closed is left out.
+    """
+    row, steps, least_m_s, most_m_s = 0, 0, math.inf, 0.0
+    for index in range(1, len(history)):
+        newer, past = history[row], history[index]
         span_s, dx, dy = newer[TIME] - past[TIME], newer[X] - past[X], newer[Y] - past[Y]
-        if span_s > p.FADE_S + p.HISTORY_STEP_S:
+        if span_s > p.FADE_S + p.HISTORY_STEP_S or index > steps + 2:
             break
-        driven_m = math.sqrt(dx * dx + dy * dy) * math.cos(
-            max(off_axis_rad(dx, dy, newer[YAW]) - p.WIDEST * half_rad, 0.0)
-        )
+        driven_m = math.sqrt(dx * dx + dy * dy) * math.cos(max(off_axis_rad(dx, dy, newer[YAW]) - wide_rad, 0.0))
         swept_m = abs(newer[YAW] - past[YAW]) * past[RANGE]  # a turning cone runs along walls
-        own_m_s = (past[RANGE] - newer[RANGE] - driven_m - swept_m) / span_s
-        if p.OWN_M_S < own_m_s < p.RUN_M_S and most_m_s - p.STEADY_M_S < own_m_s < least_m_s + p.STEADY_M_S:
-            newer, steps, least_m_s, most_m_s = past, steps + 1, min(least_m_s, own_m_s), max(most_m_s, own_m_s)
-            if steps == p.COMING_STEPS:
-                return (least_m_s + most_m_s) / 2
-    return 0.0
+        speed_m_s = (past[RANGE] - newer[RANGE] - driven * driven_m - swept_m) / span_s
+        if over_m_s < speed_m_s < p.RUN_M_S and most_m_s - p.STEADY_M_S < speed_m_s < least_m_s + p.STEADY_M_S:
+            row, steps, least_m_s, most_m_s = index, steps + 1, min(least_m_s, speed_m_s), max(most_m_s, speed_m_s)
+    return steps, (least_m_s + most_m_s) / 2, row

@@ -60,4 +60,5 @@ RUN_M_S = 3.0  # what seems to move faster than this is two things
 MOVED_M = 0.1  # a scan's point is elsewhere if it is this far off
 FLOW_SCANS, FLOW_STALE_S = 3, 1.0  # a scan is compared with the one this many before it, unless that is older than this
 COMING_STEPS, STEADY_M_S = 2, 0.5  # a sonar's echoes must close this many times in a row, at speeds this alike
+CONVERGING_STEPS, CONVERGING_M_S = 4, 0.25  # or this often, this fast, if the robot's motion could explain each step
 ABREAST_DEG = 80.0  # driving does not close on what is further than this from its direction
