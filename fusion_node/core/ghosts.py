@@ -15,7 +15,7 @@ from fusion_node.core.tracking import SOON, SWERVE_M_S, Tracker
 BLOCK = 20  # readings between estimates
 MEMORY = 1000  # readings, about, that an estimate rests on
 BEFORE, AFTER = 4, 2  # the strays on each side with which one is compared
-LEAST_GHOSTS = 4.0  # fewer are luck
+LEAST_NEAR = 5.0  # within NEAR_M of the stop distance. Fewer seldom stop the robot, so waiting would only cost time
 MARGIN = 1.3  # times the model's rate: the count is too rough to correct it by less
 CLEAN_S = 10.0  # with no ghost for this long, the model stands as written. Bursty sensors often pause for 5 s
 SOFT_M_S, SOFT_M = 1.5, 0.75  # how fast, and how far, an object may move between echoes too sparse for a track
@@ -43,8 +43,9 @@ class Ghosts:
     judged: int = 0  # of those
     before: int = 0  # readings before this block
     last_s: float = -inf  # when a ghost was last counted
-    readings: float = 0.0  # these four counts fade
+    readings: float = 0.0  # these counts fade
     ghosts: float = 0.0
+    near: float = 0.0
     too_close: float = 0.0
     bursts: float = 0.0
 
@@ -68,12 +69,14 @@ class Ghosts:
         """Count the strays that have turned out to be ghosts, and estimate afresh."""
         strays, keep = self.strays, exp(-BLOCK / MEMORY)
         self.before, self.readings = self.before + BLOCK, self.readings * keep + BLOCK
-        self.ghosts, self.too_close, self.bursts = self.ghosts * keep, self.too_close * keep, self.bursts * keep
+        self.ghosts, self.near = self.ghosts * keep, self.near * keep
+        self.too_close, self.bursts = self.too_close * keep, self.bursts * keep
         while (at := self.judged) < len(strays) and (stray := strays[at]).number < self.before - SOON:
             self.judged += 1
             after = strays[at + 1 : at + 1 + AFTER]
             if _is_ghost(stray, strays[max(at - BEFORE, 0) : at] + after, look.period_s):
                 self.ghosts, self.last_s = self.ghosts + 1, look.time_s
+                self.near += stray.distance_m < look.stop_m + NEAR_M
                 self.too_close += stray.distance_m == -inf
                 self.bursts += bool(after) and after[0].number == stray.number + 1
         if (spare := len(strays) - KEPT) > 0:
@@ -82,7 +85,7 @@ class Ghosts:
 
         ghosts, self.learned = self.ghosts, None
         expected = look.profile.least_ghosts * self.readings
-        if ghosts >= LEAST_GHOSTS and ghosts > MARGIN * expected and look.time_s - self.last_s < CLEAN_S:
+        if self.near >= LEAST_NEAR and ghosts > MARGIN * expected and look.time_s - self.last_s < CLEAN_S:
             shares = ghosts / self.readings, self.bursts / ghosts, self.too_close / ghosts
             self.learned = Learned(*(round(share, 3) for share in shares))
 
