@@ -2,10 +2,12 @@
 
 import contextlib
 import csv
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import TextIO
+
+import numpy as np
 
 from fusion_node.core.events import Event
 from fusion_node.core.pipeline import Pipeline
@@ -16,16 +18,15 @@ from fusion_node.simulation.judge import Outcome
 from fusion_node.simulation.plan import Plan
 from fusion_node.simulation.shapes import fixed_shapes, moving_shapes
 from fusion_node.simulation.virtual import Observer, World, simulate
-from fusion_node.support.errors import InputError, option
 from fusion_node.support.outfile import LOG, replacing
 from fusion_node.tables import split_unit
 from fusion_simulators.plane import Plane
 
-TURN = "speed/turn"  # no device can have this name
+TURN, ANGLE = "speed/turn", "scan/angle"  # no device can have these names
 
 
 class LogWriter:
-    """A wide table with a row per reading, speed or score, and each zone's true distance at that time."""
+    """A wide table with a row per reading, point of a scan, speed or score, and each zone's true distance then."""
 
     def __init__(self, plan: Plan, file: TextIO) -> None:
         settings = plan.setup.settings
@@ -39,6 +40,7 @@ class LogWriter:
         headers |= {name: each.column or name for name, each in settings.detectors.items() if not each.variables}
         headers |= {"": settings.speed.column} if settings.speed else {}  # a speed event has no name
         headers |= {TURN: settings.speed.turn_column} if settings.speed and settings.robot else {}
+        headers |= {ANGLE: "angle_rad"} if any(sensor.kind == "scan" for sensor in settings.sensors.values()) else {}
         self._names, self._zones = list(headers), list(settings.zones)
         self._variables = list(dict.fromkeys(name for each in settings.detectors.values() for name in each.variables))
         truths = [f"truth_{zone}_m" for zone in self._zones] if len(self._zones) > 1 else ["truth_m"]
@@ -46,26 +48,33 @@ class LogWriter:
         self._writer.writerow(map(inert, ["time_s", *headers.values(), *self._variables, *truths]))
 
     def __call__(self, event: Event, _decisions: list[Decision], _pipeline: Pipeline, world: World) -> None:
-        # A plain log cannot mark a reading as late, and written as a fresh one it could bring a GO in replay.
-        if event.kind not in ("reading", "speed", "score") and (event.kind, event.time_s) != ("tick", self._end_s):
-            return
-        cells: Sequence[object]
-        if isinstance(event.value, dict):
-            cells = [""] * len(self._names) + [inert(event.value.get(name, "")) for name in self._variables]
-        else:
-            values = {event.name: round(event.value / self._metres.get(event.name, 1.0), 9)}
-            values |= {TURN: event.turn_rad_s} if event.kind == "speed" else {}
-            values = {} if event.kind == "tick" else values
-            cells = [values.get(name, "") for name in self._names] + [""] * len(self._variables)
-        self._writer.writerow([event.time_s, *cells, *(round(world.distance_m(z), 4) for z in self._zones)])
+        if rows := list(self._rows(event)):
+            truths_m = [round(world.distance_m(zone), 4) for zone in self._zones]
+            observed = event.value if isinstance(event.value, dict) else {}
+            others = [*(inert(observed.get(name, "")) for name in self._variables), *truths_m]
+            self._writer.writerows(
+                [event.time_s, *(row.get(name, "") for name in self._names), *others] for row in rows
+            )
+
+    def _rows(self, event: Event) -> Iterator[Mapping[str, float]]:
+        """A plain log cannot mark a reading as late, and as a fresh one it could bring a GO. So those get no row."""
+        metres = self._metres.get(event.name, 1.0)
+        if event.kind == "scan" and event.scan:
+            angles_rad = np.unwrap(event.scan.angles_rad).tolist()  # a jump would start the next scan
+            for angle_rad, distance_m in zip(angles_rad, event.scan.distances_m, strict=True):
+                yield {event.name: round(distance_m / metres, 5), ANGLE: round(angle_rad, 5)}
+        elif isinstance(event.value, dict) or (event.kind, event.time_s) == ("tick", self._end_s):
+            yield {}
+        elif event.kind == "speed":
+            yield {event.name: round(event.value, 9), TURN: event.turn_rad_s}
+        elif event.kind in ("reading", "score"):
+            yield {event.name: round(event.value / metres, 9)}
 
 
 def simulate_to_files(plan: Plan, seed: int, log: Path | None, page: Path | None) -> Outcome:
     observers: list[Observer] = []
     with contextlib.ExitStack() as stack:
         if log:
-            if any(sensor.kind == "scan" for sensor in plan.settings.sensors.values()):
-                raise InputError(f"{option('out')}: a table cannot hold scans; {option('report')} shows the run")
             draft = stack.enter_context(replacing(log, LOG, plan.inputs))
             observers.append(LogWriter(plan, stack.enter_context(draft.open("w", encoding="utf-8", newline=""))))
         if not page:

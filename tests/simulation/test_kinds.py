@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 from fusion_drivers.registry import GRIDS, SCANNERS
+from fusion_node.logs.read import read_log
+from fusion_node.simulation.outputs import simulate_to_files
 from fusion_node.simulation.plan import make_plan
 from fusion_node.simulation.virtual import simulate, simulate_many
 from fusion_node.support.errors import InputError
@@ -118,12 +120,29 @@ def test_a_bumper_halts_the_robot_at_what_nothing_saw_and_lets_it_back_away(tmp_
     assert len(outcome.trip.contacts) == 1 and outcome.trip.seconds
 
 
-def test_a_scan_by_topic_is_simulated_and_reported_but_does_not_fit_a_table(call, tmp_path):
+def test_a_scan_by_topic_is_simulated_and_reported(call, tmp_path):
     settings = (
         "robot.radius_m = 0.2\nspeed = { max_m_s = 1, brake_m_s2 = 2 }\nsensors.l = { kind = 'scan', topic = 'gate' }"
     )
     (tmp_path / "robot.toml").write_text(settings)
     assert call("sim", "doorway", "--config", "robot.toml", "--report", "run.html").returncode == 0
-    assert "a table cannot hold scans" in call("sim", "doorway", "--config", "robot.toml", "--out", "x.csv").stderr
     with pytest.raises(InputError, match="needs a cliff sensor"):
         make_plan("stairs", tmp_path / "robot.toml")
+
+
+def test_a_log_holds_every_scan_and_reading(tmp_path):
+    second = "sensors.tail = { protocol = 'ld06', x_m = -0.1, upside_down = true }\n"
+    plan, lived = planned(tmp_path, LIDAR.replace("seconds = 40", "seconds = 3") + SONAR + second), []
+    simulate(plan, 0, [lambda event, *_: lived.append(event)])
+    simulate_to_files(plan, 0, tmp_path / "log.csv", None)
+    read = list(read_log(tmp_path / "log.csv", plan.setup).events())
+    for name in "lidar", "tail", "sonar":
+        ours, theirs = (
+            [each for each in events if each.name == name and "late" not in each.kind] for events in (read, lived)
+        )
+        assert len(ours) == len(theirs) > 20
+        for got, sent in zip(ours, theirs, strict=True):
+            assert got.time_s == pytest.approx(sent.time_s, abs=0.03)
+            if sent.scan:
+                assert np.cos(np.subtract(got.scan.angles_rad, sent.scan.angles_rad)).min() > 1 - 1e-6
+                assert got.scan.distances_m == pytest.approx(sent.scan.distances_m, abs=1e-4, nan_ok=True)
