@@ -20,7 +20,7 @@ from fusion_node.logs.summary import counted
 from fusion_node.loop import Loop
 from fusion_node.messages import Decision
 from fusion_node.settings import Setup
-from fusion_node.support.errors import InputError
+from fusion_node.support.errors import InputError, option
 
 MAX_READINGS = 10_000_000  # tuning needs them all in memory, at about 100 bytes each
 OURS, AVERAGED = "fusion-node", "One averaged model"
@@ -106,7 +106,10 @@ class Comparison:
     def _begin(self, setup: Setup) -> None:
         for name, sensor in setup.settings.sensors.items():
             if sensor.kind != "range":
-                raise InputError(f"the simpler rules know only range sensors, and {name!r} is a {sensor.kind}")
+                raise InputError(
+                    f"the simpler rules know only range sensors, and {name!r} is of kind {sensor.kind!r}; "
+                    f"give {option('config')} with settings that leave it out"
+                )
         self._zones = defaultdict[str, _Samples](_Samples)
         self._runs.append((setup, self._zones))
         self._averaged = Pipeline(averaged(setup))

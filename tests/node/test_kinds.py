@@ -117,7 +117,7 @@ def test_settings_that_do_not_fit_the_kind_are_named(tables, sensor, cause):
 
 
 @pytest.mark.slow
-def test_a_lidar_and_a_shared_line_stop_a_running_node_and_replay_exactly(bench, call):
+def test_a_lidar_and_a_shared_line_stop_a_running_node_and_replay_exactly(bench, call, tmp_path):
     turn = make_codec("ld06").encode
     lidar = bench.wire("lidar", turn(2.0), period_s=0.1)
     uno = bench.wire("uno", b"front:200 floor:5 bump:1\r\n")
@@ -139,4 +139,6 @@ def test_a_lidar_and_a_shared_line_stop_a_running_node_and_replay_exactly(bench,
         listener.reason(reason)
     node.end()
     assert "exactly as recorded" in call("replay", "runs", "--report", "run.html").stdout
-    assert "know only range sensors" in call("replay", "runs", "--compare").stderr
+    assert "give --config with settings that leave it out" in call("replay", "runs", "--compare").stderr
+    (tmp_path / "sonar.toml").write_text("zones.front.stop_m = 0.5\nsensors.front.zone = 'front'")
+    assert "Threshold script" in call("replay", "runs", "--compare", "--config", "sonar.toml").stdout
