@@ -209,7 +209,9 @@ def _sensor_lines(name: str, health: SensorHealth) -> list[str]:
         poor = "no factory of its model fits lately; `fusion-node calibrate` makes a model that does"
         lines.append(f"  best fit lately: factory {best!r} ({health.fit[best]:.0%})" if health.fits else f"  {poor}")
     if health.learned:
-        lines.append(f"  learned lately: at least {health.learned.ghost:.0%} ghosts, so stray echoes count for less")
+        lines.append(
+            f"  at least {health.learned.ghost:.0%} ghosts lately, so a lone close echo waits for two more readings"
+        )
     if health.frozen:
         lines.append("  it repeats one value while other things move, so it may be frozen")
     if health.too_close * 4 > health.readings:

@@ -31,6 +31,7 @@ PLAIN_EVERY_S = 1.0  # plain lines: one per change, and one this often
 MOST_RISK = 0.2  # the largest stop_risk
 MOST_NODES = 200
 COLOURS = {"GO": "green", "STOP": "red", "QUIET": "yellow"}  # from best to worst
+MANY_GHOSTS = "many ghosts lately, so a lone close echo waits for two more readings"
 GRACE_S = 0.2  # a node says `stale` just as its GO runs out: let that arrive
 
 
@@ -119,7 +120,10 @@ class View:
             return [f"node {self.name!r} is offline"]
         if not heard and now_s - self._opened_s > QUIET_S:
             return [f"node {self.name!r} has gone quiet" if self._zones else f"nothing heard from node {self.name!r}"]
-        return [_printable(line) for line in (*self.status.problems, self.status.cut) if line] if self.status else []
+        if not self.status:
+            return []
+        haunted = [f"{name}: {MANY_GHOSTS}" for name, sensor in self.status.sensors.items() if sensor.learned]
+        return [_printable(line) for line in (*self.status.problems, *haunted, self.status.cut) if line]
 
     def _verdict(self, zone: str, now_s: float) -> tuple[str, str]:
         """GO, STOP or QUIET, and the reason. A GO is not shown for longer than it lasts."""

@@ -187,6 +187,16 @@ def test_the_view_explains_a_stop_whose_interval_is_low():
     assert "p 0.00-0.00  unsure (nose has not seen it leave)" in screen.getvalue()
 
 
+def test_the_view_names_a_sensor_whose_ghosts_were_learned():
+    screen = io.StringIO()
+    shown = view.View("robot", Console(file=screen))
+    for ghost in 0.1, 0.2:
+        status = {"state": "online", "sensors": {"nose": {"learned": {"ghost": ghost}}, "tail": {}}}
+        shown.hear("fusion/robot/status", encode(status), False)
+        shown.refresh()
+    assert screen.getvalue().count("many ghosts") == 1 and "nose: many ghosts" in screen.getvalue()
+
+
 @pytest.mark.parametrize("terminal", [False, True])
 def test_the_view_never_leaves_a_go_standing(monkeypatch, terminal):
     screen = io.StringIO()
