@@ -131,7 +131,7 @@ def test_an_unfit_input_is_named_and_nothing_is_lost(line, call, tmp_path):
 @pytest.mark.parametrize("line", WRITERS)
 def test_an_unfit_output_is_named(line, call, tmp_path):
     (tmp_path / "folder").mkdir()
-    for name in ("folder", "missing/file"):
+    for name in ["missing/file"] if line.startswith("calibrate") else ["folder", "missing/file"]:  # it takes folders
         assert_refused(call(*words(line, name)), name)
 
 

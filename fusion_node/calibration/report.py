@@ -36,6 +36,8 @@ def write_report(path: Path, study: Study, title: str) -> None:
         if name in study.scores:
             plots.append(_misses(study.scores[name]))
         parts += [page.heading(name), page.figure(*plots)]
+        if name in study.fit.traced:
+            parts.append(page.paragraph("Where a log has no truth, the true distance is worked out from the readings."))
     page.write_page(path, title, parts)
 
 

@@ -74,6 +74,5 @@ def settings_to_change(studies: Mapping[str, Study], paths: Mapping[str, Path], 
         if table and table[0].lag_s is not None and result.fit.lag_known:
             lines.append("# remove `lag_s`, which would overrule what was learned")
     wrote = f"Wrote {', '.join(map(str, paths.values()))}."
-    return (
-        "\n".join([f"{wrote} Change these settings; paths count from the settings file:", *lines]) if lines else wrote
-    )
+    how = "Put each `model` into that sensor's existing table; paths count from the settings file:"
+    return "\n".join([f"{wrote} {how}", *lines]) if lines else wrote

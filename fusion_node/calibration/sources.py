@@ -148,7 +148,7 @@ def _of_file(path: Path, options: LogOptions, speed: str | None, note: Note, bri
     if first or not brief:
         note(f"{path}: {'; '.join(line.removeprefix(f'{LONE}: ') for line in log.read_as)}")
     if speed and not len(speeds):
-        raise InputError(f"{path}: has no speeds under {speed!r}")
+        raise InputError(f"{path}: has no speeds under {speed!r}" + (log.titles and f" among {log.titles}"))
     for line in log.notes():  # among many files, the examples under each heading would bury the result
         note(f"{path}: {line.splitlines()[0].rstrip(':') if brief else line}")
     if np.isnan(truth_m).all():

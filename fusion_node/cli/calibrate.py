@@ -34,14 +34,14 @@ Logs = Annotated[
 
 @app.command()
 def calibrate(
-    out: Annotated[Path, Option(metavar="MODEL.toml", help="The model file to write, or a folder for several.")],
+    out: Annotated[Path, Option(metavar="MODEL.toml", help="The model file to write, or a folder.")],
     logs: Logs = None,
     column: Annotated[str | None, Option(metavar="NAME", help="The sensor's column, label or ROS topic.")] = None,
     truth: Annotated[
         str | None, Option(metavar="COLUMN", help="The true distances, a better sensor, or one distance such as 2.5m.")
     ] = None,
     speed: Annotated[
-        str | None, Option(metavar="COLUMN", help="The robot's speed along the beam, in a log with no truth.")
+        str | None, Option(metavar="COLUMN", help="The robot's speed towards the target, in a log with no truth.")
     ] = None,
     from_names: Annotated[
         bool,
@@ -98,7 +98,7 @@ def calibrate(
     for option, end_m in (("--min-m", min_m), ("--max-m", max_m)):
         if end_m is not None and not 0 <= end_m <= 1000:
             raise InputError(f"{option}: {end_m:g} is not between 0 and 1000 m")
-    if report and report.resolve() == out.resolve():
+    if report and report.resolve() == out.resolve() and not _is_folder(out):
         raise InputError(f"{out}: --out and --report name the same file")
 
     sources = find_sources(logs or [], from_names)
@@ -119,6 +119,8 @@ def calibrate(
         encoding=encoding,
     )
     recordings = read_recordings(sources, _note)
+    if speed and len(recordings) == len(sources):
+        raise InputError("--speed is for a table or a bag: a recording has its own odometry, and a live sensor none")
 
     def base_of(recorded: "Model | None") -> "Model":
         base = load_model(model) if model else recorded or load_model(_model_of(protocol, unit))
@@ -126,7 +128,9 @@ def calibrate(
         return replace(base, no_target_m=(*base.no_target_m, 0.0)) if no_target and 0 in no_target else base
 
     def save(result: "Study", name: str, draft: Path, page: Path | None) -> None:
-        named = replace(result.fit.model, description=name, source=_source(sources, model, bool(recordings)))
+        named = replace(
+            result.fit.model, description=f"Calibrated: {name}", source=_source(sources, model, bool(recordings))
+        )
         draft.write_text(to_toml(named), encoding="utf-8")
         if page:
             write_report(page, result, f"Calibration of {name}")
@@ -149,13 +153,16 @@ def calibrate(
             print(robot.settings_to_change(studies, paths, recordings))
         return
 
-    if names and (out.is_dir() or not out.suffix):
-        out = _path_for(names[0], out, ".toml")
+    only = names[0] if names else column
+    if _is_folder(out):
+        out = _path_for(only or "sensor", out, ".toml")
+    if report and _is_folder(report):
+        report = _path_for(only or "sensor", report, ".html")
     paging = replacing(report, PAGE, inputs) if report else nullcontext()  # so that a bad path fails at once
     with replacing(out, SENSOR_MODEL, inputs) as draft, paging as page:
         if logs:
             how = dataclasses.replace(how, columns=names or how.columns)
-            base = base_of(robot.recorded_model(recordings, names[0] if names else column))
+            base = base_of(robot.recorded_model(recordings, only))
         else:
             given = {"port": port, "protocol": protocol, "unit": unit, "baud": baud, "label": column}
             sensor = _live_sensor(config, column, given | {"no_target": no_target})
@@ -164,11 +171,16 @@ def calibrate(
             sources = [_record(sensor, known, at, seconds, out)]
         result = study(read_groups(sources, how, _note, recordings, speed), base, min_m, max_m)
         save(result, out.stem, draft, page)
+    if speed and result.fit.traced and not result.fit.lag_known:
+        _note(
+            f"{speed}: the speeds do not explain the readings, so no lag was learned. Check their unit, that they are "
+            "positive towards the target, and that the robot starts and stops in front of something that stands still"
+        )
     if as_json:
         print(result.as_json().decode())
         return
     _show(result, brief=False)
-    if (only := names[0] if names else column) and recordings:
+    if only and recordings:
         print(robot.settings_to_change({only: result}, {only: out}, recordings))
     elif result.objections:
         print(f"Wrote {out}.")
@@ -251,6 +263,10 @@ def _source(sources: Sequence["Source"], base: str | None, recorded: bool) -> st
     lines = [f"Recordings for {group}: {', '.join(names)}" for group, names in files.items()]
     which = Path(base).name if base else "recorded" if recorded else "default"
     return "\n".join([*lines, f"Assumed: all else, from the {which} model."])
+
+
+def _is_folder(given: Path) -> bool:
+    return given.is_dir() or not (given.suffix or given.exists())
 
 
 def _path_for(sensor: str, given: Path, suffix: str) -> Path:

@@ -103,6 +103,7 @@ class Log:
     options: LogOptions
     items: Iterator[Event | Truth] = field(default_factory=lambda: iter(()))
     read_as: list[str] = field(default_factory=list)  # which column, in which unit, and what said so
+    titles: str = ""  # of a table's columns, for a message
     warnings: list[str] = field(default_factory=list)
     skipped: Oddities = field(default_factory=Oddities)
     backwards: Oddities = field(default_factory=Oddities)

@@ -31,7 +31,7 @@ def read_plain(log: Log, settings: Settings, max_m: dict[str, float], anonymous:
         encoding=options.encoding,
         captures=True,
     ) as table:
-        log.share_read = table.share_read
+        log.share_read, log.titles = table.share_read, table.titles
         if table.sheet:
             log.read_as.append(f"sheet: {table.sheet!r}")
         if not table.sample:

@@ -159,7 +159,16 @@ def test_a_log_with_no_truth(call, tmp_path):
     assert call("calibrate", "run.csv", "--column", "sonar", "--speed", "speed", "--out", "m.toml").returncode == 0
     assert load_model("m.toml", tmp_path).lag_s == pytest.approx(0.2, abs=0.04)
     result = call("calibrate", "run.csv", "--column", "sonar", "--speed", "sped", "--out", "m.toml")
-    assert result.returncode == 2 and "sped" in result.stderr
+    assert result.returncode == 2 and "'sped' among time_s, sonar, speed" in result.stderr
+
+
+def test_speeds_that_explain_nothing_are_pointed_out(call, tmp_path):
+    time_s, truth_m, speed_m_s = to_and_fro(60)
+    for scale in 1, -1, 100:
+        save(tmp_path / "run.csv", Log(time_s, record(PRESETS["good"], truth_m).reading_m, scale * speed_m_s), "t,a,v")
+        result = call("calibrate", "run.csv", "--column", "a", "--speed", "v", "--out", "models/")
+        assert ("the speeds do not explain the readings" in result.stderr) == (scale != 1)
+        assert 'model = "models/a.toml"' in result.stdout
 
 
 @pytest.fixture
@@ -202,6 +211,13 @@ def test_one_command_fits_every_sensor_of_a_recording_and_prints_the_settings(ca
     result = call("calibrate", "runs", "--out", "m.toml", "--report", "fit.html", "--json")
     assert [each["usable"] for each in json.loads(result.stdout).values()] == [True] * 3
     assert (tmp_path / "m-luna.toml").exists() and (tmp_path / "fit-luna.html").exists()
+
+
+def test_one_sensor_of_a_recording_goes_into_a_folder_too(call, tmp_path, runs):
+    result = call("calibrate", "runs", "--column", "luna", "--out", "models/", "--report", "models/")
+    assert sorted(path.name for path in (tmp_path / "models").iterdir()) == ["luna.html", "luna.toml"], result.stderr
+    assert "worked out from the readings" in (tmp_path / "models/luna.html").read_text()
+    assert "has its own odometry" in call("calibrate", "runs", "--speed", "v", "--out", "models/").stderr
 
 
 def test_a_better_sensor_is_the_truth_for_those_that_look_the_same_way(call, tmp_path, runs):
