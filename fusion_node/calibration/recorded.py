@@ -18,15 +18,16 @@ from fusion_node.support.errors import InputError, option, unknown
 BREAK_S = 60.0  # put between runs, whose clocks may start again
 SAME_WAY_DEG = 10.0
 STRAIGHT_RAD_S = 0.1
+STALE_S = 0.5
 ALONG = 0.9  # of the robot's speed, at least, must lie along a beam for odometry to say anything of it
 OTHER_OBJECT_M = 0.6  # two sensors' paths that lie further apart are of different things: no bias is so large
 
 
-def speeds_at(time_s: Floats, speeds: Floats, timeout_s: float = 0.5) -> Floats:
+def speeds_at(time_s: Floats, speeds: Floats) -> Floats:
     """The speed at each time, from rows of time, speed and turn rate. It is nan if stale, or if the robot turns."""
     at_s, speed_m_s, turn_rad_s = speeds.T
     last = (np.searchsorted(at_s, time_s, "right") - 1).clip(0)
-    known = (np.abs(time_s - at_s[last]) <= timeout_s) & ~(np.abs(turn_rad_s[last]) > STRAIGHT_RAD_S)
+    known = (np.abs(time_s - at_s[last]) <= STALE_S) & ~(np.abs(turn_rad_s[last]) > STRAIGHT_RAD_S)
     return np.where(known, np.interp(time_s, at_s, speed_m_s), np.nan)
 
 

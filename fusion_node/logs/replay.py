@@ -20,9 +20,9 @@ from fusion_node.logs.summary import RunSummary, Summary
 from fusion_node.loop import Loop
 from fusion_node.messages import Decision
 from fusion_node.settings import Setup, load_model, load_setup, resolve
+from fusion_node.settings.tables import COMBINATIONS
 from fusion_node.support.errors import InputError, option, unknown
 
-COMBINATIONS = ("same-mapping", "per-toss")
 READ_AHEAD = 500
 
 

@@ -3,7 +3,7 @@
 import cmath
 import math
 import re
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 import msgspec
 from msgspec import Meta
@@ -18,6 +18,7 @@ from fusion_node.settings.robot import Robot
 from fusion_node.support.errors import unknown
 
 Combination = Literal["same-mapping", "per-toss"]
+COMBINATIONS: tuple[Combination, ...] = get_args(Combination)
 Unit = Literal["m", "cm", "mm", "in"]
 SensorKind = Literal["range", "scan", "cliff", "bumper"]
 Risk = Annotated[float, Meta(ge=0.001, le=0.2)]

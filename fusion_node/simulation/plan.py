@@ -8,6 +8,7 @@ import tomli_w
 from msgspec.structs import replace
 
 from fusion_node import settings as node
+from fusion_node.settings.tables import COMBINATIONS
 from fusion_node.simulation.fitting import detector_source, fitted
 from fusion_node.simulation.simulated import read_recordings
 from fusion_node.support.errors import InputError, option, unknown
@@ -15,8 +16,6 @@ from fusion_node.support.tomlfile import read_toml
 from fusion_simulators import Recordings
 from fusion_simulators import scenario as sim
 from fusion_simulators.file import load_scenario, scenario_path
-
-COMBINATIONS: tuple[node.Combination, ...] = ("same-mapping", "per-toss")
 
 
 class MisfitError(InputError):
@@ -39,7 +38,7 @@ def make_plan(scenario_name: str, config: Path | None = None, combination: str |
     path = scenario_path(scenario_name, Path())
     scenario = load_scenario(path)
     if combination is not None and combination not in COMBINATIONS:
-        raise InputError(f"{option('combination')}: {unknown('value', combination, COMBINATIONS)}")
+        raise InputError(f"{option('combination')}: {unknown('combination', combination, COMBINATIONS)}")
     setup = node.load_setup(config) if config else None
     notes: list[str] = []
     try:
