@@ -55,7 +55,7 @@ class LineZone(Zone):
             if track is not None and sensor.profile.lag_s:
                 sensor.make_up_for_lag(track)
             self.standing.stop_m = sensor.look.stop_m = self._stop_in_force_m()
-        for due in sensor.due(track, self.standing.reason == "clear") if valid else sensor.overdue():
+        for due in sensor.due(track, sensor.state.watch.hold.state != "clear") if valid else sensor.overdue():
             self.beams[index].weigh(0, sensor.look)
             if sensor.others:
                 self._fused.weigh(index, sensor.look)

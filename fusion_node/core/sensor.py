@@ -116,15 +116,15 @@ class Sensor:
             state.proven = profile.starts_open
         return track
 
-    def due(self, track: Track | None, going: bool) -> Iterable[Track | None]:
+    def due(self, track: Track | None, holds: bool) -> Iterable[Track | None]:
         """The readings to weigh now, each in `look` in its turn, by their tracks. That is this one, but for ghosts.
 
-        Waiting may put off a STOP, but must not help to end one, so it is only for a zone that is `going`.
+        Waiting may put off a STOP, but must not help to end one, so none waits while the sensor `holds` one.
         """
         state = self.state
         if state.ghosts.learned is None and not state.sieve.waiting:
             return (track,)
-        return state.sieve.sift(self.look, track, going and state.ghosts.learned is not None)
+        return state.sieve.sift(self.look, track, not holds and state.ghosts.learned is not None)
 
     def overdue(self) -> Iterable[Track | None]:
         """The same after an invalid reading, which leaves nothing to wait for."""

@@ -19,7 +19,7 @@ from fusion_node.settings.setup import READINGS_DOUBTED
 # A series is strays that one object could have given.
 FIRST_GAP = 6  # readings between its first two: the filter makes nothing of sparser ones
 GAP, GAP_S = 20, 1.0  # between later ones, whichever is longer. Too-close readings all agree, so they must come SOON
-COMING_M_S = 1.5  # how fast the object may come nearer
+COMING_M_S = 1.5  # how fast the object may come nearer, besides the robot's own speed
 
 
 class Seen(msgspec.Struct, gc=False, array_like=True):
@@ -35,7 +35,7 @@ class Seen(msgspec.Struct, gc=False, array_like=True):
     first_s: float = inf  # when that began
 
     @classmethod
-    def of(cls, look: Look) -> "Seen":
+    def of(cls, look: Look) -> Seen:
         return cls(look.time_s, look.reading_m, look.distance_m, look.noise_m, look.outcome, look.too_close)
 
     def show(self, look: Look) -> None:
@@ -44,14 +44,15 @@ class Seen(msgspec.Struct, gc=False, array_like=True):
         if look.course:
             look.course.advance(self.time_s)
 
-    def follows(self, earlier: "Seen", period_s: float) -> bool:
+    def follows(self, earlier: Seen, look: Look) -> bool:
+        period_s, own_m_s = look.period_s, max(look.course.closing_m_s, 0.0) if look.course else 0.0
         age_s, nearer_m = self.time_s - earlier.time_s, earlier.distance_m - self.distance_m
         if self.too_close or earlier.too_close:
             return self.too_close == earlier.too_close and age_s < (SOON + 0.5) * period_s
         if earlier.place == 1 and age_s > (FIRST_GAP + 0.5) * period_s:
             return False
         slack_m = max(3 * self.noise_m, APART_M / 2)
-        return -slack_m < nearer_m < slack_m + COMING_M_S * age_s
+        return -slack_m < nearer_m < slack_m + (COMING_M_S + own_m_s) * age_s
 
 
 @dataclass(slots=True)
@@ -76,7 +77,7 @@ class Sieve:
         elif track and not (seen.too_close and track.echoes <= CONFIRMED):
             wary = False
         else:
-            self._place(seen, look.period_s)
+            self._place(seen, look)
             if seen.place > READINGS_DOUBTED and self.dropped_s >= seen.first_s:
                 wary = False
                 if seen.place == READINGS_DOUBTED + 2 and not (seen.too_close or look.others):
@@ -92,11 +93,11 @@ class Sieve:
             yield None if waiting else track
         now.show(look)
 
-    def _place(self, seen: Seen, period_s: float) -> None:
+    def _place(self, seen: Seen, look: Look) -> None:
         """Add a close stray to the longest series that it fits."""
-        since_s, seen.place, seen.first_s = seen.time_s - max(GAP * period_s, GAP_S), 1, seen.time_s
+        since_s, seen.place, seen.first_s = seen.time_s - max(GAP * look.period_s, GAP_S), 1, seen.time_s
         self.strays = [each for each in self.strays[-GAP:] if each.time_s > since_s]
         for each in self.strays:
-            if each.place >= seen.place and seen.follows(each, period_s):
+            if each.place >= seen.place and seen.follows(each, look):
                 seen.place, seen.first_s = each.place + 1, each.first_s
         self.strays.append(seen)

@@ -220,3 +220,26 @@ def test_the_status_says_what_was_learned():
     assert sources.report(drive.going().pipeline.health(), 0.0)[0]["a"].learned == {}
     haunt(drive, 400)
     assert sources.report(drive.pipeline.health(), 0.0)[0]["a"].learned["ghost"] > 0.1
+
+
+def test_a_late_reading_never_turns_a_stop_into_a_go_while_it_is_learning():
+    plain, stalled, rng = Drive(pipeline()), Drive(pipeline()), random.Random(0)
+    for drive in (plain, stalled):
+        haunt(drive, 400, 1.2)
+    for step in range(3000):
+        reading_m = rng.choices([1.2 + step % 2 / 1000, 0.3, rng.uniform(0.1, 1.2)], [6, 1, 1])[0]
+        assert plain.one(reading_m).go >= stalled.one(reading_m).go
+        for _ in range(4 * (step % 50 == 0)):
+            stalled.pipeline.update("a", stalled.time_s, 0.3, late=True)
+    assert learned(plain.pipeline)
+
+
+def test_a_thin_pole_loses_only_two_echoes_however_fast_the_robot_drives_at_it():
+    stops = []
+    fast = {"speed": {"max_m_s": 3.0, "brake_m_s2": 4.0}}
+    for node in (pipeline(tables=fast), unlearning(pipeline(tables=fast))):
+        drive = Drive(node)
+        haunt(drive, 400, 3.9)
+        drive.steady(2, 3.9, 3.901)
+        stops.append(until_stop(drive, [3.9 if step % 2 else 2.55 - 0.15 * step for step in range(17)]))
+    assert stops[0] <= stops[1] + 4 < math.inf

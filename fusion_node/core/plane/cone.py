@@ -92,7 +92,7 @@ class Cone:
         self.course.advance(time_s)
         sensor.look.stop_m = stop_m
         valid = sensor.read(time_s, raw_m)
-        for track in sensor.due(sensor.follow(), not self.state.close) if valid else sensor.overdue():
+        for track in sensor.due(sensor.follow(), self.state.close) if valid else sensor.overdue():
             nearer |= self._weigh(track)
         return nearer
 
