@@ -66,7 +66,7 @@ def read_learned(path: Path) -> Learned:
     return msgspec.json.decode(encode_model(load_model(path)), type=Learned)
 
 
-def learned_detector(learned: Learned, yes: str | None) -> "LearnedDetector":
+def learned_detector(learned: Learned, yes: str | None) -> LearnedDetector:
     """InputError for a model that is damaged, can claim more than its table does, or can never say no."""
     from fusion_node.belief.learning.detector import LearnedDetector
     from fusion_node.belief.learning.model import LearnedModel

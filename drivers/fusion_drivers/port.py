@@ -13,14 +13,13 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 from time import monotonic
-from typing import ClassVar, TypeVar
+from typing import ClassVar
 
 from fusion_drivers.codec import Codec
 from fusion_drivers.device import Device, PortError, is_replaced, open_device, set_batch
 from fusion_drivers.pace import YOUNG_S, Pace
 from fusion_drivers.reading import Reading
 
-T = TypeVar("T")
 OnReadings = Callable[[str, list[Reading], bool], None]
 
 LOOK_S = 0.05
@@ -177,7 +176,7 @@ class _Connection:
 class _Watch:
     """Looks at all the open ports of a loop on one timer: waking costs far more than looking."""
 
-    _of_loop: ClassVar[dict[asyncio.AbstractEventLoop, "_Watch"]] = {}
+    _of_loop: ClassVar[dict[asyncio.AbstractEventLoop, _Watch]] = {}
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self._loop = loop
@@ -214,7 +213,7 @@ class _Watch:
             connection.read()
 
 
-def in_thread(call: Callable[[], T]) -> Future[T]:
+def in_thread[T](call: Callable[[], T]) -> Future[T]:
     """Unlike the loop's executor, a daemon thread that is stuck in a driver does not hold up the program's exit."""
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()

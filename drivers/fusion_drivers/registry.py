@@ -94,7 +94,7 @@ def _checked(key: str, value: object, parameter: inspect.Parameter) -> object:
         raise ValueError(f"options.{key}: {error}") from None
 
 
-def _plugins() -> "EntryPoints":
+def _plugins() -> EntryPoints:
     from importlib.metadata import entry_points  # slow, and built-in protocols never need it
 
     return entry_points(group="fusion_drivers.protocols")

@@ -36,7 +36,7 @@ class Scan:
         """Invalid only if every point is."""
         return min([distance_m for distance_m in self.distances_m if distance_m == distance_m], default=math.nan)
 
-    def mirrored(self) -> "Scan":
+    def mirrored(self) -> Scan:
         """As seen from above, if the sensor hangs upside down."""
         return Scan([-angle_rad for angle_rad in self.angles_rad], self.distances_m, self.duration_s, self.min_m)
 

@@ -147,7 +147,7 @@ def _rows_of(name: str, runs: list[tuple[_Samples, Course]]) -> Iterator[Row]:
         return sum(each, Scores())
 
     def row(rule: str, setting: str, flips: Sequence[Floats], equal_cost: bool | None = None) -> Row:
-        stopped_s = sum(map(_stopped_s, flips, courses))
+        stopped_s = sum(map(_stopped_s, flips, courses, strict=False))
         stops, figures = sum(len(at_s) // 2 for at_s in flips), scored(flips).as_dict() if has_truth else None
         return Row(name, rule, setting, stops, round(stopped_s, 6), figures, equal_cost is not None, equal_cost)
 

@@ -18,10 +18,10 @@ class YesNoArray(NamedTuple):
     both: Floats
 
     @classmethod
-    def from_scores(cls, scores: ArrayLike, ppv: float, npv: float) -> "YesNoArray":
+    def from_scores(cls, scores: ArrayLike, ppv: float, npv: float) -> YesNoArray:
         try:
             p = np.asarray(scores, dtype=float)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError("scores must be numbers") from None
         if p.size and not (p.min() >= 0 and p.max() <= 1):
             index = np.flatnonzero(~((p >= 0) & (p <= 1)))[0]
@@ -32,7 +32,7 @@ class YesNoArray(NamedTuple):
         """An array of "yes", "no" and "dont_know"."""
         return np.where(self.yes > ABOVE_HALF, "yes", np.where(self.no > ABOVE_HALF, "no", "dont_know"))
 
-    def dempster(self, other: "YesNoArray") -> tuple["YesNoArray", Floats]:
+    def dempster(self, other: YesNoArray) -> tuple[YesNoArray, Floats]:
         """Combine element by element, and give the conflicts. Total conflict gives nan masses: don't know."""
         yes, no, both, conflict = conjoin(self, other)
         total = yes + no + both

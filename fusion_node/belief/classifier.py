@@ -30,7 +30,7 @@ class Classifier:
         object.__setattr__(self, "npv", chance(self.npv, "npv"))
 
     @classmethod
-    def from_confusion(cls, *, tp: int, fp: int, tn: int, fn: int) -> "Classifier":
+    def from_confusion(cls, *, tp: int, fp: int, tn: int, fn: int) -> Classifier:
         """From counts of true and false positives and negatives on test data."""
         if not all(count >= 0 and count % 1 == 0 for count in (tp, fp, tn, fn)):
             raise InputError("tp, fp, tn and fn are counts: whole numbers, 0 or more")
@@ -54,7 +54,7 @@ class Classifier:
         """The masses for one score, the classifier's probability of yes."""
         return YesNo(*share_out(chance(score, "score"), self.ppv, self.npv))
 
-    def batch(self, scores: "ArrayLike") -> "YesNoArray":
+    def batch(self, scores: ArrayLike) -> YesNoArray:
         """The masses for an array of scores of any shape, in floats."""
         from fusion_node.belief.batch import YesNoArray
 

@@ -6,7 +6,7 @@ frame. Small jobs run in plain Python. Large ones in floats go to `arrays`, whic
 
 from collections.abc import Iterable, Mapping
 from fractions import Fraction
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple
 
 from fusion_node.belief.conflict import SAFE_TOTAL, TotalConflictError
 from fusion_node.support.chances import Interval, Number, chance, distribution
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from fusion_node.belief.arrays import Array, Packed
 
 Subset = str | Iterable[str]
-Key = TypeVar("Key", bound=Subset)
 
 MAX_FRAME = 10_000
 MAX_TABLE_FRAME = 22  # elements, for anything that has a value per subset
@@ -25,7 +24,7 @@ FEW = 40  # up to this many focal sets or pairs, a Python loop beats numpy
 
 
 class Combined(NamedTuple):
-    mass: "Mass"
+    mass: Mass
     conflict: Number  # K: the mass that the sources together put on the empty set
 
 
@@ -34,7 +33,7 @@ class Mass:
 
     __slots__ = ("_bits", "_dict", "_packed", "_size", "exact", "frame")
 
-    def __init__(self, frame: Iterable[str], masses: Mapping[Key, Number | str]) -> None:
+    def __init__[Key: Subset](self, frame: Iterable[str], masses: Mapping[Key, Number | str]) -> None:
         self.frame = tuple(frame)
         self._bits = {name: 1 << index for index, name in enumerate(self.frame[: MAX_FRAME + 1])}
         if len(self._bits) != len(self.frame) or not 1 <= len(self.frame) <= MAX_FRAME:
@@ -52,7 +51,7 @@ class Mass:
         self._size = len(focal)
 
     @staticmethod
-    def vacuous(frame: Iterable[str]) -> "Mass":
+    def vacuous(frame: Iterable[str]) -> Mass:
         """Total ignorance: all mass on the whole frame."""
         names = tuple(frame)
         return Mass(names, {names: Fraction(1)})
@@ -116,13 +115,13 @@ class Mass:
         mask = self.index(subset)
         return sum((value for focal, value in self._items().items() if focal & mask == mask), self._zero)
 
-    def all_bounds(self) -> tuple["Array", "Array"]:
+    def all_bounds(self) -> tuple[Array, Array]:
         """The belief and the plausibility of every subset, by `index`."""
         from fusion_node.belief import arrays
 
         return arrays.all_bounds(self._table())
 
-    def commonalities(self) -> "Array":
+    def commonalities(self) -> Array:
         """The commonality of every subset, by `index`."""
         from fusion_node.belief import arrays
 
@@ -139,20 +138,20 @@ class Mass:
                 mask ^= 1 << top
         return dict(zip(self.frame, shares, strict=True))
 
-    def discount(self, reliability: Number | str) -> "Mass":
+    def discount(self, reliability: Number | str) -> Mass:
         """This source, if it is reliable with the given chance and otherwise says nothing. 1 changes nothing."""
         kept = chance(reliability, "reliability")
         focal = {mask: value * kept for mask, value in self._items().items()}
         return self._like(self._with_doubt(focal, 1 - kept + self._zero), self.exact and isinstance(kept, Fraction))
 
-    def condition(self, subset: Subset) -> "Mass":
+    def condition(self, subset: Subset) -> Mass:
         """Dempster's conditioning on the truth being in `subset`."""
         try:
             return self.dempster(self._like({self.index(subset): Fraction(1)}, True)).mass
         except TotalConflictError:
             raise TotalConflictError("cannot condition on a subset whose plausibility is 0") from None
 
-    def dempster(self, other: "Mass") -> Combined:
+    def dempster(self, other: Mass) -> Combined:
         """Two independent sources together, with their conflict divided out. TotalConflictError if it is 1."""
         if other.frame != self.frame:
             other = self._aligned(other)
@@ -176,7 +175,7 @@ class Mass:
         rounded: dict[int, Number] = {mask: float(m) for mask, m in result._items().items() if float(m)}
         return Combined(self._like(rounded, False), float(near_one))
 
-    def yager(self, other: "Mass") -> Combined:
+    def yager(self, other: Mass) -> Combined:
         """Two independent sources together, with their conflict moved to the whole frame. Always defined."""
         other, exact = self._aligned(other), self.exact and other.exact
         if not exact and self._suits_arrays(other):
@@ -198,14 +197,14 @@ class Mass:
             self._dict = dict(zip(masks.tolist(), values.tolist(), strict=True))
         return self._dict
 
-    def _pack(self) -> "Packed":
+    def _pack(self) -> Packed:
         if self._packed is None:
             from fusion_node.belief import arrays
 
             self._packed = arrays.pack(self._items())
         return self._packed
 
-    def _table(self) -> "Array":
+    def _table(self) -> Array:
         if len(self.frame) > MAX_TABLE_FRAME:
             raise InputError(f"a value for every subset needs a frame of at most {MAX_TABLE_FRAME} elements")
         from fusion_node.belief import arrays
@@ -217,12 +216,12 @@ class Mass:
     def _fits_arrays(self) -> bool:
         return not self.exact and len(self.frame) < 64
 
-    def _suits_arrays(self, other: "Mass") -> bool:
+    def _suits_arrays(self, other: Mass) -> bool:
         """Whether there are enough pairs to pay for numpy and for a table of all subsets."""
         pairs = self._size * other._size
         return pairs > FEW and len(self.frame) <= MAX_TABLE_FRAME and 1 << len(self.frame) < 100 * pairs
 
-    def _like(self, focal: dict[int, Number] | None, exact: bool, packed: "Packed | None" = None) -> "Mass":
+    def _like(self, focal: dict[int, Number] | None, exact: bool, packed: Packed | None = None) -> Mass:
         """A mass function on this frame, from parts that need no checking."""
         mass = Mass.__new__(Mass)
         mass.frame, mass._bits, mass.exact, mass._dict, mass._packed = self.frame, self._bits, exact, focal, packed
@@ -234,10 +233,10 @@ class Mass:
         focal[whole] = focal.get(whole, 0) + doubt
         return {mask: value for mask, value in focal.items() if value}
 
-    def _in_fractions(self) -> "Mass":
+    def _in_fractions(self) -> Mass:
         return self._like({mask: Fraction(value) for mask, value in self._items().items()}, True)
 
-    def _aligned(self, other: "Mass") -> "Mass":
+    def _aligned(self, other: Mass) -> Mass:
         """`other` with its frame in this one's order."""
         if other.frame == self.frame:
             return other

@@ -47,7 +47,7 @@ class YesNo(NamedTuple):
         half = ABOVE_HALF if isinstance(self.yes + self.no, float) else Fraction(1, 2)
         return "yes" if self.yes > half else "no" if self.no > half else "dont_know"
 
-    def dempster(self, other: "YesNo") -> tuple["YesNo", Number]:
+    def dempster(self, other: YesNo) -> tuple[YesNo, Number]:
         """The masses of two independent sources together, and their conflict. TotalConflictError if that is 1."""
         yes, no, both, conflict = conjoin(self, other)
         total = yes + no + both
@@ -58,5 +58,5 @@ class YesNo(NamedTuple):
             raise TotalConflictError
         return YesNo(yes / total, no / total, both / total), conflict
 
-    def _in_fractions(self) -> "YesNo":
+    def _in_fractions(self) -> YesNo:
         return YesNo(Fraction(self.yes), Fraction(self.no), Fraction(self.both))

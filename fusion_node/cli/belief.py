@@ -83,7 +83,7 @@ def explore(
 
 def _classifier(
     ppv: str | None, npv: str | None, tp: int | None, fp: int | None, tn: int | None, fn: int | None
-) -> "Classifier | None":
+) -> Classifier | None:
     """None if no option about it was given."""
     from fusion_node.belief import Classifier
     from fusion_node.support.chances import chance
@@ -99,7 +99,7 @@ def _classifier(
     raise InputError("give both --ppv and --npv, or else all of --tp, --fp, --tn and --fn")
 
 
-def _line(score: float | None, masses: "YesNo", as_json: bool) -> str:
+def _line(score: float | None, masses: YesNo, as_json: bool) -> str:
     from fusion_node.support.chances import Interval
 
     answer = masses.decide()

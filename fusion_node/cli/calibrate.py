@@ -122,12 +122,12 @@ def calibrate(
     if speed and len(recordings) == len(sources):
         raise InputError("--speed is for a table or a bag: a recording has its own odometry, and a live sensor none")
 
-    def base_of(recorded: "Model | None") -> "Model":
+    def base_of(recorded: Model | None) -> Model:
         base = load_model(model) if model else recorded or load_model(_model_of(protocol, unit))
         # 0 is the one code that is the same in every unit.
         return replace(base, no_target_m=(*base.no_target_m, 0.0)) if no_target and 0 in no_target else base
 
-    def save(result: "Study", name: str, draft: Path, page: Path | None) -> None:
+    def save(result: Study, name: str, draft: Path, page: Path | None) -> None:
         named = replace(
             result.fit.model, description=f"Calibrated: {name}", source=_source(sources, model, bool(recordings))
         )
@@ -206,7 +206,7 @@ def models(name: Annotated[str | None, Argument(metavar="NAME", help="Print this
         raise InputError(unknown("model", name, names))
 
 
-def _model_of(protocol: str | None, unit: str | None, sensor: "Sensor | None" = None) -> str:
+def _model_of(protocol: str | None, unit: str | None, sensor: Sensor | None = None) -> str:
     from fusion_node.settings import Sensor, codec_of
 
     if sensor is None and protocol in (None, "text"):
@@ -217,7 +217,7 @@ def _model_of(protocol: str | None, unit: str | None, sensor: "Sensor | None" = 
         raise InputError(str(error)) from None
 
 
-def _live_sensor(config: Path | None, name: str | None, given: dict[str, object]) -> "Sensor":
+def _live_sensor(config: Path | None, name: str | None, given: dict[str, object]) -> Sensor:
     import msgspec
 
     from fusion_node.settings import Sensor, Settings
@@ -239,7 +239,7 @@ def _live_sensor(config: Path | None, name: str | None, given: dict[str, object]
     return sensors[name]
 
 
-def _record(sensor: "Sensor", model: str, at: list[str] | None, seconds: float, out: Path) -> "Source":
+def _record(sensor: Sensor, model: str, at: list[str] | None, seconds: float, out: Path) -> Source:
     from fusion_node.calibration import guided
     from fusion_node.calibration.sources import Source, parse_distance
     from fusion_node.settings import codec_of, load_model
@@ -256,7 +256,7 @@ def _record(sensor: "Sensor", model: str, at: list[str] | None, seconds: float, 
     return Source("guided", path, None)
 
 
-def _source(sources: Sequence["Source"], base: str | None, recorded: bool) -> str:
+def _source(sources: Sequence[Source], base: str | None, recorded: bool) -> str:
     files: dict[str, list[str]] = {}
     for source in sources:
         files.setdefault(source.group, []).append(source.path.name)
@@ -281,7 +281,7 @@ def _path_for(sensor: str, given: Path, suffix: str) -> Path:
     return given / f"{name}{suffix}"
 
 
-def _show(result: "Study", brief: bool) -> None:
+def _show(result: Study, brief: bool) -> None:
     from fusion_node.calibration.study import CHECK_HEADER, CHECK_NOTE
 
     print(result.verdict, end="\n" if brief else "\n\n")
@@ -297,7 +297,7 @@ def _show(result: "Study", brief: bool) -> None:
 def _print_table(rows: Sequence[Sequence[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+        print("  ".join(map(str.ljust, row, widths, strict=False)).rstrip())
 
 
 def _note(line: str) -> None:

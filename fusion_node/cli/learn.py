@@ -173,7 +173,7 @@ def query(
     print(json.dumps(answer.as_dict()) if as_json else "\n".join(answer.lines()))
 
 
-def _learn_command(model: "LearnedModel", target: str, observed: Iterable[str]) -> str:
+def _learn_command(model: LearnedModel, target: str, observed: Iterable[str]) -> str:
     """The command that fits the same table as `model` did, for another question."""
     words = ["--target", target, *(word for name in observed for word in ("--observe", name))]
     words += [word for edge in model.edges for word in ("--edge", ":".join(edge))]
@@ -195,12 +195,12 @@ def _assignments(texts: list[str] | None, what: str) -> dict[str, str]:
     return dict(pairs)
 
 
-def _warn(model: "LearnedModel") -> None:
+def _warn(model: LearnedModel) -> None:
     if model.caveat:
         print(f"note: {model.caveat}", file=sys.stderr)
 
 
-def _summary(model: "LearnedModel", data: "Table", checked: "Audit | None") -> dict[str, Any]:
+def _summary(model: LearnedModel, data: Table, checked: Audit | None) -> dict[str, Any]:
     return {
         "target": model.target,
         "observed": model.observed,
@@ -225,7 +225,7 @@ def _summary(model: "LearnedModel", data: "Table", checked: "Audit | None") -> d
     }
 
 
-def _summary_lines(model: "LearnedModel", data: "Table", checked: "Audit | None") -> list[str]:
+def _summary_lines(model: LearnedModel, data: Table, checked: Audit | None) -> list[str]:
     from fusion_node.belief.learning.cells import describe
 
     lines = [

@@ -35,7 +35,7 @@ def run(
     from fusion_node.node.service import serve
     from fusion_node.settings import Record, load_setup
 
-    def simulator(scenario: str, sensor: str, on_readings: "OnReadings") -> "Job":
+    def simulator(scenario: str, sensor: str, on_readings: OnReadings) -> Job:
         from fusion_node.simulation import simulated  # a real robot need not load it
 
         try:
@@ -111,7 +111,7 @@ def reset(
     typer.echo(f"{zone}: node {name!r} took the reset: {outcome}")
 
 
-def _read(config: Path | None, url: str | None) -> tuple["Settings | None", "Mqtt"]:
+def _read(config: Path | None, url: str | None) -> tuple[Settings | None, Mqtt]:
     """The settings alone: reaching a node needs none of the model files that they name."""
     from fusion_gate.broker import with_url
     from fusion_node.settings import Mqtt, Settings

@@ -37,7 +37,7 @@ def outline(setup: Setup) -> Text:
     for sight, (rim, seen) in rims.items():
         canvas.draw(rim[seen], "blue")
         ends = [sight.half_rad >= math.pi and seen[0] and seen[-1]]  # an all-round scan has no edges there
-        for index in np.flatnonzero(np.diff(np.r_[ends, seen, ends])):
+        for index in np.flatnonzero(np.diff(np.r_[ends, seen, ends])).tolist():
             canvas.draw(canvas.line(sight.at, rim[min(index, len(rim) - 1)]), "blue")
         along = 0.5 if sight.half_rad < 0.1 else 0.85  # a narrow beam often lies inside a wide one
         canvas.label(sight.at + cmath.rect(along * abs(rim[0] - sight.at), sight.yaw_rad), sight.name)

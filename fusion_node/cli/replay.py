@@ -117,7 +117,7 @@ def replay(
     _show(session, comparison, as_json, piped=str(out) == "-")
 
 
-def _writer(out: Path | None, as_csv: bool, session: "Replay", stack: ExitStack) -> "Writer":
+def _writer(out: Path | None, as_csv: bool, session: Replay, stack: ExitStack) -> Writer:
     from fusion_node.logs.output import csv_rows, json_lines
     from fusion_node.support.outfile import DECISIONS, replacing
 
@@ -131,14 +131,14 @@ def _writer(out: Path | None, as_csv: bool, session: "Replay", stack: ExitStack)
     return writer(stack.enter_context(stack.enter_context(replacing(out, DECISIONS, session.inputs)).open("wb")))
 
 
-def _batches(session: "Replay", write: "Writer", size: int) -> Iterator[list["Decision"]]:
+def _batches(session: Replay, write: Writer, size: int) -> Iterator[list[Decision]]:
     """The decisions, written as they come, with a progress bar once they take a while."""
-    from itertools import islice
+    from itertools import batched
     from time import monotonic
 
     decisions, progress, show_s = session.decisions(), None, monotonic() + PROGRESS_AFTER_S
     with ExitStack() as stack:
-        while batch := list(islice(decisions, size)):
+        for batch in map(list, batched(decisions, size, strict=False)):
             write(batch)
             yield batch
             if monotonic() > show_s and sys.stderr.isatty():
@@ -152,7 +152,7 @@ def _batches(session: "Replay", write: "Writer", size: int) -> Iterator[list["De
                 progress.update(task, completed=session.share_done())
 
 
-def _publish(batches: Iterator[list["Decision"]], session: "Replay", url: str | None, speed: float) -> None:
+def _publish(batches: Iterator[list[Decision]], session: Replay, url: str | None, speed: float) -> None:
     import asyncio
     from itertools import chain
 
@@ -166,7 +166,7 @@ def _publish(batches: Iterator[list["Decision"]], session: "Replay", url: str | 
     asyncio.run(publish(chain.from_iterable(batches), mqtt, settings.node.name, speed, _note))
 
 
-def _show(session: "Replay", comparison: "Comparison | None", as_json: bool, piped: bool) -> None:
+def _show(session: Replay, comparison: Comparison | None, as_json: bool, piped: bool) -> None:
     from rich.console import Console
 
     tables = []
@@ -182,7 +182,7 @@ def _show(session: "Replay", comparison: "Comparison | None", as_json: bool, pip
         Console(stderr=piped).print("", table)
 
 
-def _replay_many(jobs: list["Job"], workers: int | None, scheduler: str | None, as_json: bool) -> None:
+def _replay_many(jobs: list[Job], workers: int | None, scheduler: str | None, as_json: bool) -> None:
     from dataclasses import replace
 
     from fusion_node.logs.replay import outcomes_of
@@ -208,7 +208,7 @@ def _replay_many(jobs: list["Job"], workers: int | None, scheduler: str | None, 
         raise InputError(f"{failed} of {len(jobs)} logs could not be replayed")
 
 
-def _print(outcome: "Outcome", as_json: bool, piped: bool, first: bool) -> None:
+def _print(outcome: Outcome, as_json: bool, piped: bool, first: bool) -> None:
     import msgspec
 
     text = (

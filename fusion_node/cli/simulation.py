@@ -61,7 +61,7 @@ def sim(
     from fusion_node.simulation.virtual import simulate_many
     from fusion_node.support.outfile import SETTINGS, replacing
 
-    def run(plan: "Plan") -> Result:
+    def run(plan: Plan) -> Result:
         with contextlib.ExitStack() as stack:
             if out_config:
                 draft = stack.enter_context(replacing(out_config, SETTINGS, plan.inputs))
@@ -109,7 +109,7 @@ def hil(
 
     from fusion_node.simulation.hil import run_hil
 
-    async def run(plan: "Plan") -> "Result":
+    async def run(plan: Plan) -> Result:
         # A cancelled CI job must leave no node running and no links behind.
         task = asyncio.create_task(run_hil(plan, seed, wait, url, name, links, devices))
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
@@ -121,7 +121,7 @@ def hil(
         raise typer.Exit(128 + signal.SIGTERM) from None
 
 
-def _plans(scenarios: list[str] | None, config: Path | None, combination: str | None) -> list["Plan"]:
+def _plans(scenarios: list[str] | None, config: Path | None, combination: str | None) -> list[Plan]:
     from fusion_node.settings import load_setup
     from fusion_node.simulation.plan import MisfitError, make_plan
     from fusion_simulators.file import SHIPPED, load_scenario, scenario_path, shipped
@@ -149,7 +149,7 @@ def _plans(scenarios: list[str] | None, config: Path | None, combination: str | 
     return plans
 
 
-def _finish(plans: list["Plan"], results: Iterable["Result"], junit: Path | None, json: bool) -> None:
+def _finish(plans: list[Plan], results: Iterable[Result], junit: Path | None, json: bool) -> None:
     """Print each result as it comes. An unfit --junit path is refused before the first run."""
     import msgspec
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from fusion_node.core.zone import Zone
 
 
-def limit_by_zones(setup: Setup, zones: Iterable["Zone"], time_s: float, speed_m_s: float, turn_rad_s: float) -> Cut:
+def limit_by_zones(setup: Setup, zones: Iterable[Zone], time_s: float, speed_m_s: float, turn_rad_s: float) -> Cut:
     headings_deg, speed = setup.headings_deg, setup.settings.speed
     guards, worst = [], (inf, Cut(0.0, 0.0, "unseen"))
     for zone in zones:

@@ -88,7 +88,7 @@ class Babble:
     faulty: bool = False
 
     @classmethod
-    def of(cls, most_ghosts: float) -> "Babble":
+    def of(cls, most_ghosts: float) -> Babble:
         return cls(
             inf if most_ghosts > 0.5 else (1 + 2 * most_ghosts) / (1 - most_ghosts),
             BABBLE_S * (1 + BABBLE_SLOWER * most_ghosts),

@@ -18,7 +18,7 @@ class Pose(NamedTuple):
     heading_rad: float = 0.0
     travel_m: float = 0.0
 
-    def after(self, forward_m: float, turn_rad: float) -> "Pose":
+    def after(self, forward_m: float, turn_rad: float) -> Pose:
         x_m, y_m, heading_rad, travel_m = self
         half_rad = turn_rad / 2
         chord_m = forward_m * math.sin(half_rad) / half_rad if half_rad else forward_m
@@ -76,7 +76,7 @@ class Odometer:
         step_s = (time_s if time_s < self.expires_s else self.expires_s) - self.time_s
         return self.pose.after(self.speed_m_s * step_s, self.turn_rad_s * step_s) if step_s > 0 else self.pose
 
-    def become(self, other: "Odometer") -> None:
+    def become(self, other: Odometer) -> None:
         """Take on a saved state in place, since the zones share this one."""
         for each in fields(self):
             setattr(self, each.name, getattr(other, each.name))

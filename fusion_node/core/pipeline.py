@@ -96,8 +96,8 @@ class Pipeline:
         self,
         sensor: str,
         time_s: float,
-        angles_rad: "ArrayLike",
-        distances_m: "ArrayLike",
+        angles_rad: ArrayLike,
+        distances_m: ArrayLike,
         duration_s: float = 0.0,
         late: bool = False,
         min_m: float = 0.0,
@@ -140,7 +140,7 @@ class Pipeline:
         """What cut the last command and how to get free, in one line for people. Empty if nothing did."""
         return explain_cut(self.cut)
 
-    def places(self) -> list["Remembered"]:
+    def places(self) -> list[Remembered]:
         """The points that it remembers, in the robot's frame."""
         return self._plane.around.places() if self._plane else []
 
@@ -250,7 +250,7 @@ class Pipeline:
             return f"{explain(decision, self.setup)}: {zone.detectors.why(decision.sensor)}"
         return explain(decision, self.setup)
 
-    def health(self) -> dict[str, "SensorHealth"]:
+    def health(self) -> dict[str, SensorHealth]:
         sensors = self.setup.settings.sensors
         zones = {name: self._zones[sensor.zone] for name, sensor in sensors.items() if self._zones}
         return {name: zone.health(zone.names.index(name), self._odometer.moved_s) for name, zone in zones.items()}
@@ -311,17 +311,17 @@ class Pipeline:
             zone.standing.clash_until_s = until_s
         return [self.heartbeat(name, time_s) for name, zone in self._zones.items() if zone.standing.reason == "clear"]
 
-    def _zone(self, name: str, time_s: float) -> "Zone":
+    def _zone(self, name: str, time_s: float) -> Zone:
         if name not in self._zones:
             raise InputError(unknown("zone", name, self._zones))
         self._check_time(time_s, self._zones[name])
         return self._zones[name]
 
-    def _decide(self, zone: "Zone", time_s: float, may_go: bool) -> Decision:
+    def _decide(self, zone: Zone, time_s: float, may_go: bool) -> Decision:
         self.seq += 1
         return zone.decide(float(time_s), may_go, self.boot, self.seq)
 
-    def _check_time(self, time_s: float, zone: "Zone | None" = None) -> None:
+    def _check_time(self, time_s: float, zone: Zone | None = None) -> None:
         if not math.isfinite(time_s):
             raise InputError(f"time_s must be finite, not {time_s}")
         if zone and time_s < zone.standing.time_s:

@@ -46,7 +46,7 @@ class Track:
     shared: bool = False  # when its echoes last ended, another sensor was following the same object
 
     @classmethod
-    def start(cls, time_s: float, distance_m: float) -> "Track":
+    def start(cls, time_s: float, distance_m: float) -> Track:
         return cls(time_s, time_s, distance_m, distance_m, time_s, distance_m, time_s, distance_m, distance_m)
 
     @property
@@ -63,7 +63,7 @@ class Track:
         """Whether it was followed, and was still approaching at its last echo."""
         return self.came_m >= CAME_IN_M and self.followed
 
-    def is_like(self, other: "Track | None") -> bool:
+    def is_like(self, other: Track | None) -> bool:
         """Whether another sensor's track is at the same place, and has come there in the same way."""
         if other is None or other.came_m < self.came_m / 2:
             return False

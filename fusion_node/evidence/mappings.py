@@ -9,12 +9,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from itertools import product
-from typing import Self, TypeVar
+from typing import Self
 
 from fusion_node.support.chances import Number, distribution
 from fusion_node.support.errors import InputError, unknown
 
-T = TypeVar("T")
 Name = str | int  # a number stands for its text
 Prior = Mapping[str, Number | str]
 Chances = Sequence[Number | str]
@@ -119,7 +118,7 @@ def _names(given: Iterable[Name], place: str, limit: int) -> tuple[str, ...]:
     return names
 
 
-def in_order(table: Mapping[str, T], hypotheses: tuple[str, ...], place: str) -> list[T]:
+def in_order[T](table: Mapping[str, T], hypotheses: tuple[str, ...], place: str) -> list[T]:
     """The values of a table that must have an entry for each hypothesis, and no other."""
     entries = {str(name): value for name, value in table.items()}
     for name in sorted(entries.keys() - set(hypotheses)):

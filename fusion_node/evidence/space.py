@@ -23,7 +23,7 @@ def combine(first: Prior, second: Prior) -> dict[str, Number]:
 class GeneralizedSpace(Mappings):
     """Hypotheses, observations, and likelihood mappings of which nobody knows the right one."""
 
-    def spaces(self) -> Iterator["EvidenceSpace"]:
+    def spaces(self) -> Iterator[EvidenceSpace]:
         """The evidence space of each distinct mapping."""
         for choice in self.choices():
             mapping = {name: self.sets[name][index] for name, index in zip(self.hypotheses, choice, strict=True)}

@@ -82,7 +82,7 @@ class Stream:
         self._counts[index] += 1
         self.count += 1
 
-    def extend(self, observations: Observations) -> "Stream":
+    def extend(self, observations: Observations) -> Stream:
         """Take one observation or many, and return this stream."""
         for observation in [observations] if isinstance(observations, str | int) else observations:
             self.update(observation)
@@ -118,7 +118,7 @@ class Stream:
     def trace(self, observations: Iterable[Name]) -> Iterator[Step]:
         """Take `observations`, and give the bounds after each. It reads ahead, which makes it far quicker."""
         for names, posteriors, weights in self.trace_arrays(observations):
-            yield from map(Step, names, self._named(posteriors), self._named(weights))
+            yield from map(Step, names, self._named(posteriors), self._named(weights), strict=False)
 
     def trace_arrays(self, observations: Iterable[Name]) -> Iterator[tuple[list[str], Array, Array]]:
         """`trace` in batches: the observations, then their posteriors and weights as [step, hypothesis, end]."""

@@ -146,7 +146,7 @@ def fixed_truth_m(log: Log, text: str) -> float | None:
     number, unit = split_quantity(text)
     try:
         distance_m = float(number) * METRES[unit or "m"]
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         return None
     log.read_as.append(f"truth: {distance_m:g} m throughout")
     return distance_m

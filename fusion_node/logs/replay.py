@@ -3,7 +3,7 @@
 import datetime
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import batched
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -142,7 +142,7 @@ class Replay:
 
         loop = Loop(pipeline, [hear] if observers else [])
         # Reading many events, then deciding on them all, is quicker than alternating.
-        for items in iter(lambda: list(islice(log.items, READ_AHEAD)), []):
+        for items in batched(log.items, READ_AHEAD, strict=False):
             outages.add(items)
             first_s = items[0].time_s if first_s is None else first_s
             for item in items:

@@ -33,11 +33,11 @@ class Scores(msgspec.Struct, frozen=True):
     clear_s: float = 0.0
     stopped_clear_s: float = 0.0
 
-    def __add__(self, other: "Scores") -> "Scores":
+    def __add__(self, other: Scores) -> Scores:
         pairs = zip(msgspec.structs.astuple(self), msgspec.structs.astuple(other), strict=True)
         return Scores(*(mine + theirs for mine, theirs in pairs))
 
-    def with_tally(self, blind_s: float, false_stops: float, stopped_clear_s: float) -> "Scores":
+    def with_tally(self, blind_s: float, false_stops: float, stopped_clear_s: float) -> Scores:
         """The scores of another rule on the same truth."""
         return msgspec.structs.replace(
             self, blind_s=float(blind_s), false_stops=int(false_stops), stopped_clear_s=float(stopped_clear_s)

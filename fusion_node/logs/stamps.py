@@ -11,14 +11,12 @@ from contextlib import suppress
 from functools import lru_cache
 from itertools import pairwise
 from statistics import median_low
-from typing import TypeVar
 
 from fusion_node.logs.log import DAY_S, HHMMSS, PER_SECOND, Log
 from fusion_node.support.errors import InputError, option
 from fusion_node.tables import Table, key, split_unit
 from fusion_node.tables.cells import UNITS, common_unit, split_quantity
 
-Stamp = TypeVar("Stamp")
 Parser = Callable[[str], float]  # raises ValueError
 
 _PLAIN_NAMES = ("time", "t")
@@ -226,7 +224,7 @@ def _minutes_s(cell: str) -> float:
     return int(minutes) * 60 + float(seconds.replace(",", "."))
 
 
-def _rolling(parse: Callable[[Stamp], float], period_s: int) -> Callable[[Stamp], float]:
+def _rolling[Stamp](parse: Callable[[Stamp], float], period_s: int) -> Callable[[Stamp], float]:
     """Count on past the end of a clock's period, by giving each stamp the turn that is nearest to the one before."""
     last_s: float | None = None
 

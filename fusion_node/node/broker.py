@@ -37,7 +37,7 @@ class _Reader(ReaderAdapter):  # type: ignore[misc]
             return data
         try:
             self._packet = io.BytesIO(await self._next_packet())
-        except (asyncio.IncompleteReadError, OSError):
+        except asyncio.IncompleteReadError, OSError:
             self._packet = io.BytesIO()  # the end, which must wait its turn too
         await self._turnstile.acquire()
         self._release(HANDOVER_TURNS)

@@ -25,7 +25,7 @@ class Wire:
         try:
             if isinstance(self._device, serial.Serial):
                 self._device.baudrate = baud
-        except (OSError, ValueError, termios.error):
+        except OSError, ValueError, termios.error:
             return False
         dropped = 0
         while dropped < MAX_BACKLOG_BYTES and (data := self._read(0)):

@@ -68,7 +68,7 @@ class Detector(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         """The variables that a resolved learned detector observes. Empty for one that takes a score."""
         return () if self.learned is None else inputs_of(self.learned)
 
-    def resolve(self, folder: Path) -> "Detector":
+    def resolve(self, folder: Path) -> Detector:
         """This detector with any file it names read in, so that it stands alone."""
         if self.model is None:
             return self

@@ -54,7 +54,7 @@ class Factory(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         if self.blind_too_close + self.blind_no_target > 1 + 1e-9:
             raise ValueError("blind_too_close and blind_no_target add up to more than 1")
 
-    def at(self, figure: Figure, distances_m: "ArrayLike") -> "NDArray[np.float64]":
+    def at(self, figure: Figure, distances_m: ArrayLike) -> NDArray[np.float64]:
         """One of the figures that may vary with distance, at some true distances."""
         import numpy as np  # settings load without numpy
 

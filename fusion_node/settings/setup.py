@@ -39,7 +39,7 @@ class Setup(msgspec.Struct, frozen=True):
             return 0.0
         return min(self.top_stop_m(table.zone) - table.offset_m, self.models[sensor].max_m)
 
-    def codec(self, sensor: str) -> "fusion_drivers.Codec":
+    def codec(self, sensor: str) -> fusion_drivers.Codec:
         """A fresh decoder for the sensor's bytes, which knows its zone and who shares its port."""
         sensors = self.settings.sensors
         codec = codec_of(sensors[sensor])
@@ -142,7 +142,7 @@ def resolve(settings: Settings, folder: Path = Path(), models: dict[str, Model] 
     return setup
 
 
-def codec_of(sensor: Sensor) -> "fusion_drivers.Codec":
+def codec_of(sensor: Sensor) -> fusion_drivers.Codec:
     """A fresh decoder for the sensor's bytes."""
     protocol = sensor.protocol or "text"
     if sensor.kind == "bumper" and protocol == "text":

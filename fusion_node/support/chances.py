@@ -31,7 +31,7 @@ def chance(value: Number | str, place: str) -> Number:
             number: Number = Fraction(value.replace(" /", "/").replace("/ ", "/"))
         else:
             number = value if type(value) is float else Fraction(value) if isinstance(value, Rational) else float(value)
-    except (ValueError, TypeError, ZeroDivisionError):
+    except ValueError, TypeError, ZeroDivisionError:
         raise InputError(f"{place}: {value!r:.40} is not a number such as 0.75 or 3/4") from None
     if not 0 <= number <= 1:
         raise InputError(f"{place}: {value} is not between 0 and 1")

@@ -13,26 +13,22 @@ from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from importlib.metadata import PackageNotFoundError, version
-from typing import TypeVar
 
 from fusion_node.support.errors import InputError, Spelling, option, spelling
-
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
 DISTRIBUTION = "fusion-node"
 CONNECT_TIMEOUT_S = 5
 WORKER_TIMEOUT_S = 30
 
 
-def run_all(
+def run_all[Job, Result](
     function: Callable[[Job], Result], jobs: Sequence[Job], workers: int | None = None, scheduler: str | None = None
 ) -> list[Result]:
     """Use the Dask `scheduler` if one is given, else `workers` processes: by default one per core."""
     return list(iter_all(function, jobs, workers, scheduler))
 
 
-def iter_all(
+def iter_all[Job, Result](
     function: Callable[[Job], Result], jobs: Sequence[Job], workers: int | None = None, scheduler: str | None = None
 ) -> Iterator[Result]:
     """As `run_all`, one result at a time."""
@@ -48,14 +44,14 @@ def iter_all(
         yield from executor.map(partial(_run, function, spelling.get()), jobs)
 
 
-def _run(function: Callable[[Job], Result], spell: Spelling, job: Job) -> Result:
+def _run[Job, Result](function: Callable[[Job], Result], spell: Spelling, job: Job) -> Result:
     """A worker's messages name options as its parent's do."""
     spelling.set(spell)
     return function(job)
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 @contextmanager

@@ -8,12 +8,10 @@ import zlib
 from collections.abc import Callable
 from functools import cache, wraps
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from numba import njit, typeof
 from numba.extending import overload
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 # Sums may be reordered, so that they vectorise. Infinities and NaN keep their meaning.
 _OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "arcp", "nsz"}, "error_model": "numpy"}
@@ -25,7 +23,7 @@ def _fingerprint(folder: Path) -> int:
     return zlib.crc32(b"".join(path.read_bytes() for path in sorted(folder.glob("*.py"))))
 
 
-def compiled(function: F) -> F:
+def compiled[F: Callable[..., Any]](function: F) -> F:
     """Compile on first use. The function takes its arguments by position, and must not raise: it would be run again."""
     # numba names its cache after the function, and notices no change in a constant or a kernel from another file.
     function.__qualname__ += f"-{_fingerprint(Path(function.__code__.co_filename).parent):08x}"
@@ -56,7 +54,7 @@ def compiled(function: F) -> F:
     return cast(F, call)
 
 
-def direct(function: F, *arguments: Any) -> F:
+def direct[F: Callable[..., Any]](function: F, *arguments: Any) -> F:
     """Call a compiled function, and return a way into its code that is quicker, as it does not look at types.
 
     Give that only arrays of the same kinds as these.

@@ -3,14 +3,12 @@
 import math
 import tomllib
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec import inspect
 
 from fusion_node.support.errors import InputError, unknown
-
-T = TypeVar("T")
 
 MAX_BYTES = 16_000_000
 
@@ -23,7 +21,7 @@ _HINTS = {
 }
 
 
-def read_toml(path: Path, kind: type[T]) -> T:
+def read_toml[T](path: Path, kind: type[T]) -> T:
     """Read `path` as a `kind`. Unknown keys are errors, as is a ValueError from a struct's `__post_init__`."""
     data = parse_toml(path)
     try:
@@ -32,7 +30,7 @@ def read_toml(path: Path, kind: type[T]) -> T:
         raise InputError(f"{path}: {error}") from None
 
 
-def convert(data: dict[str, Any], kind: type[T]) -> T:
+def convert[T](data: dict[str, Any], kind: type[T]) -> T:
     """Parsed TOML as a `kind`."""
     try:
         _check(data, inspect.type_info(kind), "")

@@ -70,7 +70,7 @@ def _are_whole_rows(lines: Collection[str], separator: str) -> bool:
         return False
 
 
-def _reader(lines: Iterable[str], separator: str) -> "Reader":
+def _reader(lines: Iterable[str], separator: str) -> Reader:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
 
 

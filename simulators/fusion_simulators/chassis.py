@@ -18,7 +18,7 @@ class Pose(NamedTuple):
     at: complex = 0j
     yaw: float = 0.0
 
-    def moved(self, distance_m: float, turn_rad: float) -> "Pose":
+    def moved(self, distance_m: float, turn_rad: float) -> Pose:
         chord_m = distance_m * math.sin(turn_rad / 2) / (turn_rad / 2) if turn_rad else distance_m
         return Pose(self.at + cmath.rect(chord_m, self.yaw + turn_rad / 2), self.yaw + turn_rad)
 

@@ -3,11 +3,9 @@
 import math
 from collections.abc import Sequence
 from random import Random
-from typing import Any, TypeVar
+from typing import Any
 
 from fusion_simulators.scenario import Fault, Values
-
-Value = TypeVar("Value", float, float | Values)
 
 BYTE_CHANCE = 0.01
 MAX_HELD_BYTES = 4096  # what a serial driver buffers; a longer stall loses the rest
@@ -33,7 +31,7 @@ class Faults:
     def latest(self, kind: str) -> Fault | None:
         return next((fault for fault in reversed(self.active) if fault.kind == kind), None)
 
-    def spoil(self, value: Value) -> Value | None:
+    def spoil[Value: (float, float | Values)](self, value: Value) -> Value | None:
         """What is reported in place of `value`, or None for silence."""
         for fault in self.active:
             if fault.chance is not None and self._random.random() >= fault.chance:

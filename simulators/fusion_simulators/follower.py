@@ -39,7 +39,7 @@ class Leg(NamedTuple):
     def left_m(self, at: complex) -> float:
         return ((self.end - at) / self.direction).real
 
-    def flows_into(self, other: "Leg") -> bool:
+    def flows_into(self, other: Leg) -> bool:
         """Whether the robot can drive on from one to the other without a halt."""
         alike = (self.speed_m_s > 0, self.dock) == (other.speed_m_s > 0, other.dock)
         return alike and abs(cmath.phase(other.direction / self.direction)) < SHARP_RAD

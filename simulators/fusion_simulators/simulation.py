@@ -183,7 +183,7 @@ class Simulation:
             speed, turn = faults.spoil(round(speed_m_s, 4)), turn_faults.spoil(round(turn_rad_s, 4))
             output = None if speed is None or turn is None else Output("speed", "", b"", speed, turn)
 
-    def _commands(self, plane: "Plane") -> Process:
+    def _commands(self, plane: Plane) -> Process:
         output = None
         for time_s in self._times_s("command", COMMAND_PERIOD_S):
             yield output, time_s

@@ -77,7 +77,7 @@ class Report:
         self._lead_s = math.inf  # how far the wall clock is ahead of the run's own clock
         self._use(setup)
 
-    def add(self, event: Event, decisions: Sequence[Decision], pipeline: "Pipeline", cut: Cut | None = None) -> None:
+    def add(self, event: Event, decisions: Sequence[Decision], pipeline: Pipeline, cut: Cut | None = None) -> None:
         """Take an event and its decisions, straight after the pipeline has applied it. `cut` stands in for its own."""
         at_s, kind, value = event.time_s + self._shift_s, event.kind, event.value
         if at_s > self._end_s:
@@ -107,7 +107,7 @@ class Report:
         if at_s >= self._fit_s:
             self._add_fit(at_s, pipeline)
 
-    def play_step(self, run: "Run", step: "Step", pipeline: "Pipeline") -> None:
+    def play_step(self, run: Run, step: Step, pipeline: Pipeline) -> None:
         """`add` for a recording's step, which also follows its clock and the breaks between its runs."""
         time_s = step.event.time_s
         if run is not self._run:
@@ -206,7 +206,7 @@ class Report:
             zone.scores[name] = Series(1, self._budget // 2, zone.marks_s)
         zone.scores[name].add(at_s, value)
 
-    def _add_fit(self, at_s: float, pipeline: "Pipeline") -> None:
+    def _add_fit(self, at_s: float, pipeline: Pipeline) -> None:
         self._fit_s = at_s + max(FIT_S, (at_s - self._start_s) / FIT_SAMPLES)
         for sensor, health in pipeline.health().items():
             if not health.fit:  # only range sensors have one

@@ -175,7 +175,7 @@ def _read(
             if len(places) == REMEMBERED_ROWS:
                 places.clear()
             places[texts] = len(weights)
-            codes.extend(map(operator.getitem, columns, texts))
+            codes.extend(map(operator.getitem, columns, texts, strict=False))
             weights.append(weight)
             if len(codes) > MAX_CELLS:
                 raise InputError(f"past the limit of {MAX_CELLS:,} cells in different rows; use fewer columns")

@@ -36,7 +36,7 @@ class Rows:
     child_values: int
 
     @classmethod
-    def of(cls, table: Table, parents: Sequence[str], child: str) -> "Rows":
+    def of(cls, table: Table, parents: Sequence[str], child: str) -> Rows:
         """InputError past the sizes that a Cano conditional is fitted for."""
         table = table.project([*parents, child])
         sizes = [len(values) for values in table.domains.values()]

@@ -78,7 +78,7 @@ class Table:
         rows: Iterable[Sequence[object]],
         weights: Sequence[float] | None = None,
         values: Mapping[str, object] | None = None,
-    ) -> "Table":
+    ) -> Table:
         """From cells such as "tile", "carpet|tile", {"carpet", "tile"} or None. `values` declares whole domains."""
         sets = [[values_in(cell) for cell in row] for row in rows]
         names = [spell(name) for name in variables]
@@ -93,7 +93,7 @@ class Table:
     @classmethod
     def from_codes(
         cls, columns: Mapping[str, Sequence[frozenset[str]]], codes: Ints, weights: Floats, values: Mapping[str, object]
-    ) -> "Table":
+    ) -> Table:
         """From each column's list of cells, and rows of places in those lists."""
         declared = {variable_named(name, columns): values_in(cell) for name, cell in values.items()}
         domains = {name: _domain(name, cells, declared.get(name)) for name, cells in columns.items()}
@@ -116,17 +116,17 @@ class Table:
         """The joint mass function. A key has the values of each variable, and stands for their cross product."""
         masses = (self.weights / self.total).tolist()
         return {
-            tuple(map(values_of, row, self.domains.values())): mass
+            tuple(map(values_of, row, self.domains.values(), strict=False)): mass
             for row, mass in zip(self.cells.tolist(), masses, strict=True)
         }
 
-    def project(self, variables: Iterable[str]) -> "Table":
+    def project(self, variables: Iterable[str]) -> Table:
         """The marginal on `variables`, in that order."""
         domains = {name: self.domains[name] for name in (variable_named(each, self.domains) for each in variables)}
         places = [list(self.domains).index(name) for name in domains]
         return Table(domains, *merged(self.cells[:, places], self.weights))
 
-    def extend(self, domains: Domains) -> "Table":
+    def extend(self, domains: Domains) -> Table:
         """The vacuous extension: new variables, of which every row says nothing."""
         new = {spell(name): _domain(name, [], values_in(tuple(values))) for name, values in domains.items()}
         if both := sorted(new.keys() & self.domains.keys()):
@@ -134,11 +134,11 @@ class Table:
         wholes = np.tile(np.array([whole(values) for values in new.values()], np.int64), (len(self), 1))
         return Table(self.domains | new, np.hstack([self.cells, wholes]), self.weights)
 
-    def condition(self, observed: Mapping[str, object]) -> "Table":
+    def condition(self, observed: Mapping[str, object]) -> Table:
         """Select and update, which is Dempster conditioning: cut cells down to the evidence, and drop emptied rows."""
         return self.updated(evidence_of(observed, self.domains))
 
-    def updated(self, evidence: Evidence) -> "Table":
+    def updated(self, evidence: Evidence) -> Table:
         """`condition`, on masks."""
         kept = self._selected(evidence)
         masks = np.array([evidence.get(name, -1) for name in self.domains], np.int64)
@@ -163,14 +163,14 @@ class Table:
             kept &= self.column(name) & mask != 0
         return kept
 
-    def naming(self, evidence: Evidence) -> "Table":
+    def naming(self, evidence: Evidence) -> Table:
         """The rows that allow the evidence other than through an empty cell. There may be none."""
         kept = self.allowing(evidence)
         for name in evidence:
             kept &= self.column(name) != whole(self.domains[name])
         return Table(self.domains, self.cells[kept], self.weights[kept])
 
-    def within(self, variable: str, mask: int) -> "Table":
+    def within(self, variable: str, mask: int) -> Table:
         """The rows whose cell of `variable` lies inside `mask`. There may be none."""
         kept = self.column(variable) & ~mask == 0
         return Table(self.domains, self.cells[kept], self.weights[kept])

@@ -13,7 +13,7 @@ class Place:
     nearest_m: float
 
     @classmethod
-    def at(cls, distance_m: float, course: Course) -> "Place":
+    def at(cls, distance_m: float, course: Course) -> Place:
         return cls(course.travel_m + distance_m, course.heading_rad, distance_m)
 
     def distance_m(self, course: Course) -> float:

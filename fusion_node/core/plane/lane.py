@@ -105,7 +105,7 @@ class Lane(Zone):
             if estimate.p_upper > upper and (estimate.p_upper < self.go_risk or cone.state.close):
                 lower, upper = estimate.p_lower, estimate.p_upper
         if self._row is not None and isinstance(owner := around.devices[int(table[self._row, OWNER])], Scanner):
-            lower, upper = map(max, (lower, upper), owner.bounds(table[self._row]))
+            lower, upper = map(max, (lower, upper), owner.bounds(table[self._row]), strict=True)
         return Estimate(lower, upper, round(self._solid_m, 4) if self._solid_m < sweep.STRAIGHT_M else None)
 
     def _objections(self, time_s: float, going: bool) -> Iterator[Cause]:

@@ -89,7 +89,7 @@ class Memory:
     def is_sound(self, first: int | None, sensors: int) -> bool:
         """Whether a saved table, and a row that a sensor has saved, point only to what exists."""
         groups, owners = range(self.first_place, len(self.table), p.ARC_POINTS), self.table[:, OWNER]
-        return (first is None or first in groups) and 0 <= owners.min() <= owners.max() < sensors
+        return (first is None or first in groups) and bool(0 <= owners.min() <= owners.max() < sensors)
 
     def forget(self, owners: list[int]) -> None:
         self.places[np.isin(self.places[:, OWNER], owners), KIND] = NONE

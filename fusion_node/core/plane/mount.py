@@ -20,7 +20,7 @@ class Mount(NamedTuple):
     half_rad: float  # of its cone
 
     @classmethod
-    def of(cls, setup: Setup, name: str) -> "Mount":
+    def of(cls, setup: Setup, name: str) -> Mount:
         sensor, half_rad = setup.settings.sensors[name], math.radians(setup.models[name].fov_deg / 2)
         return cls(sensor.x_m or 0.0, sensor.y_m or 0.0, math.radians(sensor.yaw_deg or 0.0), half_rad)
 

@@ -50,7 +50,7 @@ class Plane:
     def scan(self, name: str, time_s: float, angles_rad: ArrayLike, distances_m: ArrayLike, duration_s: float) -> None:
         try:
             angles, distances = (np.array(each, np.float32) for each in (angles_rad, distances_m))
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError(f"a scan of {name!r} must be two sequences of numbers") from None
         if angles.ndim != 1 or angles.shape != distances.shape or len(angles) > MAX_POINTS:
             raise InputError(

@@ -27,7 +27,7 @@ class Outline(NamedTuple):
     outer_m: float
 
     @classmethod
-    def of(cls, robot: Robot, heading_rad: float = 0.0) -> "Outline":
+    def of(cls, robot: Robot, heading_rad: float = 0.0) -> Outline:
         """As seen with x along `heading_rad`."""
         corners = np.array([complex(*corner) for corner, _ in robot.edges] or [0j]) * np.exp(-1j * heading_rad)
         if np.sum((corners.conj() * np.roll(corners, -1)).imag) < 0:

@@ -138,7 +138,7 @@ class Run:
     def _restore(self, pipeline: Pipeline, file: _File) -> None:
         try:
             pipeline.restore(zlib.decompress(_opening(file.path)[1]))
-        except (InputError, zlib.error):
+        except InputError, zlib.error:
             if file.head.first_event:
                 self._note(
                     f"{file.path.name}: the saved state does not fit this release's filter, so the replay does without "

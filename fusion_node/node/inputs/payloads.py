@@ -23,7 +23,7 @@ def numbers(message: dict[str, Any], keys: tuple[str, ...]) -> tuple[str, list[f
     check_size(len(values))
     try:
         return key, [math.nan if value is None else float(value) for value in values]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(f"{key} must hold numbers") from None
 
 
@@ -36,7 +36,7 @@ def parse(payload: bytes, max_bytes: int) -> Any:
     except ValueError:
         try:
             return json.loads(payload)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             if (word := payload.strip().lower().decode("latin-1")) in SWITCH_WORDS:
                 return word
             raise ValueError("expected a number or JSON") from None
@@ -63,7 +63,7 @@ def find(message: dict[str, Any], keys: tuple[str, ...]) -> tuple[str, Any]:
         try:
             for step in [key] if key in message else key.split("."):
                 value = value[step]
-        except (KeyError, TypeError):
+        except KeyError, TypeError:
             continue
         return key, value
     raise ValueError(f"the JSON has no key {' or '.join(map(repr, keys))}; name the right one with `column`")

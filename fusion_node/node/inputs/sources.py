@@ -64,7 +64,7 @@ class Sources:
     def port_problems(self) -> list[str | None]:
         return [link.problem for link, _ in self._wired.values()]
 
-    def report(self, health: dict[str, "SensorHealth"], now_s: float) -> tuple[dict[str, SensorStatus], list[str]]:
+    def report(self, health: dict[str, SensorHealth], now_s: float) -> tuple[dict[str, SensorStatus], list[str]]:
         """Each sensor's status, and everything that is wrong with a source, in words."""
         statuses = {
             name: SensorStatus(
