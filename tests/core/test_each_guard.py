@@ -7,6 +7,7 @@ import pytest
 
 from fusion_node import Pipeline
 from fusion_node.core.events import Event
+from fusion_node.core.tracking import Track
 from fusion_node.settings import load_model
 from tests.core import scenes
 from tests.core.drive import NO_TARGET, SPEED, TOO_CLOSE, Drive, changes, model, pipeline, play
@@ -53,6 +54,33 @@ def test_only_a_sensor_that_still_follows_it_cancels_an_arrival(combination, hal
     mate = 20, lambda t: max(halts_m, 2.5 - 0.5 * max(0, t - 1))
     decisions = play(pipeline(combination, "ab"), 9, a=(20, coat(0.85)), b=mate)
     assert changes(decisions) == ([False, True] if goes else [False, True, False])
+
+
+@pytest.mark.parametrize(
+    "mate", [lambda t: 0.85, lambda t: 2.5 - 0.5 * max(0, t - 1) if t < 4.5 else 2.5], ids=["still", "loses it too"]
+)
+def test_a_sensor_that_follows_something_else_cancels_no_arrival(combination, mate):
+    decisions = play(pipeline(combination, "ab"), 9, a=(20, coat(0.85)), b=(20, mate))
+    assert changes(decisions) == [False, True, False] and decisions[-1].sensor == "a"
+
+
+@pytest.mark.parametrize(
+    ("time_s", "distance_m", "came_m", "alike"),
+    [(5.0, 0.95, 1.0, True), (5.2, 0.7, 1.0, True), (5.0, 0.7, 1.0, False), (5.0, 0.9, 0.4, False)],
+)
+def test_two_tracks_are_alike_at_one_place_if_both_came_there(time_s, distance_m, came_m, alike):
+    own, other = Track.start(5.0, 0.9), Track.start(time_s, distance_m)
+    own.came_m, other.came_m, other.slopes_m_s = 1.0, came_m, (1.0, 1.0, 1.0)
+    assert own.is_like(other) == alike and not own.is_like(None)
+
+
+def test_a_clean_track_is_expected_though_it_was_lost_far_off():
+    assert changes(play(pipeline(), 3, a=(20, coat(1.8, 2.0, 3.5)))) == [False, True, False]
+
+
+def test_ghosts_that_fall_in_line_at_walking_pace_are_no_sighting():
+    drive = Drive(pipeline(model=model({"noise_m": 0.1, "ghost": 0.2}))).going(3.0)
+    assert all(decision.go for decision in drive.each(0.92, 0.85, 0.77, 0.7, 0.62, 0.55, 0.47, 3.0, 3.0))
 
 
 def test_turning_frees_nothing_that_still_echoes():
