@@ -191,6 +191,21 @@ def test_ctrl_c_ends_quietly_and_leaves_outputs_alone(line, tmp_path):
     assert [path.read_text() for path in tmp_path.iterdir()] == [kept]
 
 
+@pytest.mark.parametrize("call", ["socket.socketpair", "pathlib.Path.touch"])
+def test_so_it_does_in_the_middle_of_making_the_loop_or_the_draft(call, tmp_path):
+    script = f"""
+import pathlib, socket
+from fusion_node.cli import main
+def interrupted(*arguments, real={call}):
+    made = real(*arguments)
+    raise KeyboardInterrupt
+{call} = interrupted
+main()"""
+    command = [sys.executable, "-c", script, "hil", "wall", "--junit", "out.xml"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert (result.returncode, result.stderr, list(tmp_path.iterdir())) == (130, "", [])
+
+
 def test_an_output_keeps_its_mode_and_an_open_stream_stays_open(cli, tmp_path):
     out = tmp_path / ("n" * 250)
     out.touch(mode=0o600)

@@ -8,6 +8,7 @@ import gc
 import io
 import os
 import sys
+import warnings
 from typing import Annotated, Any
 
 import typer
@@ -54,6 +55,8 @@ def main() -> None:
         print(end="", flush=True)
     except KeyboardInterrupt:
         status = 130
+        sys.unraisablehook = lambda _: None  # what was half built may complain as it is collected
+        warnings.simplefilter("ignore")
     except OSError as error:
         status = 141 if isinstance(error, BrokenPipeError) else _fail(error.strerror or str(error))
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # the output itself may have failed, and would again at exit

@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
@@ -54,13 +54,14 @@ def replacing(path: Path, kind: Kind, inputs: Iterable[Path | None] = ()) -> Ite
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".{os.getpid()}-{next(_drafts)}.{target.name[-50:]}")
     try:
-        draft.touch()
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written: {error.strerror}") from None
-    try:
+        try:
+            draft.touch()
+        except OSError as error:
+            raise InputError(f"{path}: cannot be written: {error.strerror}") from None
         if target.exists():
             shutil.copymode(target, draft)
         yield draft
         draft.replace(target)
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):  # it may never have been made
+            draft.unlink()
