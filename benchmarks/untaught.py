@@ -16,7 +16,7 @@ from fusion_node.logs.scores import score
 from fusion_node.settings import Setup, load_model
 
 WARM_UP_S = 60.0  # not scored
-HEADER = ("Case", "Sensors", "With truth", "No truth", "`generic`", "`generic`, learning", "3/3 debounce")
+HEADER = ("Case", "Sensors", "With truth", "No truth", "`generic`, learning off", "`generic`", "3/3 debounce")
 
 
 def models_of(conditions, world):
@@ -29,8 +29,8 @@ def models_of(conditions, world):
     return *fitted, replace(load_model("generic"), **span)
 
 
-def learning(setup, on):
-    return Setup(replace(setup.settings, node=replace(setup.settings.node, learn_ghosts=on)), setup.models)
+def without_learning(setup):
+    return Setup(replace(setup.settings, node=replace(setup.settings.node, learn_ghosts=False)), setup.models)
 
 
 def row_of(case, seconds):
@@ -40,14 +40,14 @@ def row_of(case, seconds):
     *stream, truth_s, truth_m = readings(case.sensors, truth(case.world, seconds, SEED), SEED, HARSHER)
     truth_m = np.where(truth_s < WARM_UP_S, np.nan, truth_m)
     scores, cpu_s = [], []
-    for setup in (learning(taught, False), learning(untaught, False), learning(generic, False), generic):
+    for setup in (taught, untaught, without_learning(generic), generic):
         start_s = time.process_time()
         go = decide(setup, *stream)[0]
         cpu_s.append(time.process_time() - start_s)
         scores.append(score(stream[0], go, truth_s, truth_m, STOP_M))
     course = baselines.Course(taught, "front", *stream, truth_s, truth_m)
     scores.append(baselines.score(*baselines.AS_SHIPPED["3/3"], [course]))
-    cells = [f"{each.blind_ms_per_hazard:.0f}, {each.false_stops_per_hour:.1f}" for each in scores]
+    cells = [f"{each.blind_ms_per_hazard:.0f} ms, {each.false_stops_per_hour:.1f}/h" for each in scores]
     return (case.name, str(len(case.sensors)), *cells), cpu_s[2:]
 
 
@@ -58,7 +58,7 @@ def main():
     options = parser.parse_args()
     chosen = [Case("HC-SR04", [["hc-sr04"]]), *([] if options.quick else cases())]
     rows, cpu_s = zip(*(row_of(case, 180 if options.quick else 3600 * options.hours) for case in chosen), strict=True)
-    print("### With no truth: blind ms per hazard, false stops an hour\n")
+    print("### With no truth: unsafe time and false stops\n")
     print_table(HEADER, rows)
     off_s, on_s = np.array(cpu_s).T
     overall, first = on_s.sum() / off_s.sum(), on_s[0] / off_s[0]
