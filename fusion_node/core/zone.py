@@ -74,6 +74,7 @@ class Zone:
         self.names = [sensor.profile.name for sensor in sensors] + switches  # `take` and `health` go by these
         detectors = {key: detector for key, detector in settings.detectors.items() if detector.zone == name}
         self.detectors = Detectors(detectors) if detectors else None
+        self._sifting = sensors  # whose waiting echoes the interval leaves out
         self.standing = Standing(setup.top_stop_m(name))
         self._speed = settings.speed
 
@@ -180,13 +181,16 @@ class Zone:
         safe_m_s: float | None,
         arcs: Arcs | None,
     ) -> Decision:
-        standing = self.standing
+        standing, p_upper = self.standing, estimate.p_upper
         standing.safe_m_s = safe_m_s
+        for sensor in self._sifting:
+            if sensor.state.sieve.waiting:
+                p_upper = max(p_upper, self.stop_risk)
         return Decision(
             valid_s > 0.0,
             standing.reason,
             estimate.p_lower,
-            estimate.p_upper,
+            p_upper,
             distance_m,
             standing.stop_m,
             self.name,

@@ -142,6 +142,22 @@ def test_an_object_that_comes_and_goes_stops_it_for_good(combination, close_m, p
     assert sum(on_go) <= sum(off_go) + 2 * len(pattern) and on_go[-20:] == off_go[-20:]
 
 
+def test_while_an_echo_waits_the_interval_is_as_wide_as_a_go_allows():
+    drive = Drive(pipeline())
+    haunt(drive, 400)
+    waiting, dropped = drive.each(0.3, 2.5)
+    assert (waiting.go, waiting.p_upper) == (True, 0.2) and dropped.p_upper < 0.001
+
+
+def test_and_so_it_is_in_the_plane():
+    floor = Floor(robot(FRONT), ghost=0.25)
+    floor.drive(0, 0, 20)
+    floor.ghost = 0.0
+    floor.drive(0, 0, 2)
+    decision = floor.node.update("front", floor.time_s, 0.1)
+    assert (decision.go, decision.p_upper) == (True, 0.2)
+
+
 def test_an_echo_that_may_come_from_the_dead_zone_drops_nothing():
     stops = []
     for reads_m in (0.0, 3.0):

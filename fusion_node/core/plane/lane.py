@@ -50,6 +50,7 @@ class Lane(Zone):
                     self._lookers.append(device)
             if guards:
                 self.devices.append(device)
+        self._sifting = [cone.sensor for cone in self._lanes]
         self._astern = None if abs(math.cos(heading_rad)) < AHEAD else math.cos(heading_rad) < 0
         self.names = around.names
 
