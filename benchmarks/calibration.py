@@ -74,7 +74,10 @@ def time_recording(seconds, folder):
     for time_s in (row / 20 for row in range(20 * seconds)):
         truth_m, speed = 1.9 + 1.6 * math.sin(time_s / 4), Event(time_s, "speed", "", -0.4 * math.cos(time_s / 4))
         for event in (speed, *(Event(time_s, "reading", name, s.read(time_s, truth_m)) for name, s in sensors.items())):
+            if recorder.problem:  # its queue is full, since this runs far faster than a robot
+                time.sleep(1)
             recorder.write(event, pipeline.apply(event))
+    time.sleep(2)
     recorder.close()
     if sum(1 for run in read_recording(folder / "runs") for _ in run.steps()) != 9 * 20 * seconds:
         sys.exit("the recorder fell behind, and left events out")

@@ -85,7 +85,7 @@ def tuning(hours: float) -> None:
         peer.predict()
         peer.update(z)
     took_s = (time.process_time() - start_s) * len(time_s) / 5000
-    print(f"| FilterPy, scaled from 5,000 readings | 1 | {took_s:.1f} | {1 / took_s:.2f} | |")
+    print(f"| FilterPy, scaled from 5,000 readings | 1 | {took_s:.1f} | {1 / took_s:.2f} |")
 
 
 if __name__ == "__main__":
